@@ -1,0 +1,16 @@
+export const DATA_CLASSES = ["public", "internal", "confidential", "restricted"] as const;
+export type DataClass = (typeof DATA_CLASSES)[number];
+
+export const PRIORITIES = ["interactive", "batch"] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+/** Whom a call is attributed to. Each field is also a scope for limits. */
+export interface Scopes {
+  readonly team: string;
+  readonly app: string;
+  /** The key's id, never the key. Absent when a token or a certificate identified the caller. */
+  readonly key?: string;
+  readonly environment?: string;
+  readonly tenant?: string;
+  readonly user?: string;
+}

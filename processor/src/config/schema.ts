@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
+import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
+import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
+import { appQuotaFields, providerQuotaFields, quotaFields, teamQuotaFields } from "./sections/quota.ts";
+import {
+  appRoutingFields,
+  modelRoutingFields,
+  providerRoutingFields,
+  routingFields,
+  targetRoutingFields,
+} from "./sections/routing.ts";
+import { serverFields } from "./sections/server.ts";
+import { name, secretReference } from "./values.ts";
+
+const provider = z.strictObject({ ...providerAccountFields, ...providerRoutingFields, ...providerQuotaFields });
+
+const target = z.strictObject({
+  provider: z.string(),
+  model: z.string().min(1).optional().describe("The provider's name for it. Default: the name that the caller used."),
+  ...targetAccountFields,
+  ...targetPricingFields,
+  ...targetRoutingFields,
+});
+
+const model = z.strictObject({ targets: z.array(target).min(1).max(64), ...modelRoutingFields });
+
+const app = z.strictObject({
+  keys: z.array(secretReference).default([]).describe("Each a secret, or its hash as sha256:HEX."),
+  ...appRoutingFields,
+  ...appTranslationFields,
+  ...appQuotaFields,
+  ...appLedgerFields,
+});
+
+const team = z.strictObject({ apps: z.record(name, app).default({}), ...teamQuotaFields, ...teamLedgerFields });
+
+export const configSchema = z.strictObject({
+  version: z.literal(1),
+  ...serverFields,
+  dataDir: z.string().default(".sluice").describe("Holds the journal and embedded stores. Relative to this file."),
+  providers: z.record(name, provider).default({}),
+  models: z.record(z.string().min(1).max(256), model).default({}).describe("By name, or by a pattern with *."),
+  teams: z.record(name, team).default({}),
+  ...routingFields,
+  ...pricingFields,
+  ...quotaFields,
+  ...ledgerFields,
+});
+
+export type Settings = z.output<typeof configSchema>;
+export type ProviderSettings = z.output<typeof provider>;
+export type TargetSettings = z.output<typeof target>;
+export type ModelSettings = z.output<typeof model>;
+export type TeamSettings = z.output<typeof team>;
+export type AppSettings = z.output<typeof app>;

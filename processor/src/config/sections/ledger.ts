@@ -1,0 +1,3 @@
+export const ledgerFields = {};
+export const teamLedgerFields = {};
+export const appLedgerFields = {};

@@ -1,0 +1,4 @@
+export const quotaFields = {};
+export const providerQuotaFields = {};
+export const teamQuotaFields = {};
+export const appQuotaFields = {};

@@ -1,0 +1,72 @@
+import type { Capabilities } from "../canonical/capabilities.ts";
+import type { DialectName } from "../canonical/dialect-name.ts";
+import type { StreamEvent } from "../canonical/events.ts";
+import type { Failure } from "../canonical/failure.ts";
+import type { StreamReader } from "../dialects/contract.ts";
+import type { Endpoint, ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
+import type { Json } from "../wire/json.ts";
+
+/** One account at a vendor: where it is, and how to prove who we are. */
+export interface Account {
+  readonly vendor: string;
+  /** One, unless a self-hosted provider lists several. */
+  readonly endpoints: readonly Endpoint[];
+  /** Names this account in the signatures that it issues. */
+  readonly issuer: string;
+  /** Changes when the credential does, and reveals nothing of it. */
+  credentialId(): string;
+  /** Stops refreshing the credential. Calls in flight can still use it. */
+  close(): void;
+}
+
+export interface Destination {
+  readonly account: Account;
+  /** The provider's name for the model. */
+  readonly model: string;
+  /** The public model behind an opaque deployment name. */
+  readonly baseModel?: string;
+  /** Absent: the client's if the vendor has it, else the vendor's own. */
+  readonly dialect?: DialectName;
+  readonly capabilities: Capabilities;
+}
+
+/** What the pipeline wants changed on the way to one target. */
+export interface Edits {
+  /** Lowers the caller's cap, or sets one. */
+  readonly maxOutputTokens?: number;
+  readonly unsupported: "reject" | "drop";
+  /** The caller's `x-gateway.extra`: fields by vendor. */
+  readonly extra?: Json;
+  /** Later steps edit or join the answer, so no frame may be forwarded as bytes. */
+  readonly rewriteAnswer?: boolean;
+  /** Text that the client already has, and that this target is to go on from. */
+  readonly continueFrom?: string;
+}
+
+/** An unstreamed answer. Its events end with a `finish` or a `failure`. */
+export interface WholeAnswer {
+  readonly events: readonly StreamEvent[];
+  /** In the client's dialect. Only for an answer that finished. */
+  reply(): WholeReply;
+}
+
+/** Reads what a target sends back. It holds nothing of the request's body, and never throws. */
+export interface AnswerReader {
+  /** For a status outside 2xx. */
+  error(reply: WholeReply): Failure;
+  whole(replies: readonly WholeReply[]): WholeAnswer;
+  stream(head: ReplyHead): StreamReader;
+  /** The provider's own id for the request. */
+  requestId(head: ReplyHead): string | undefined;
+}
+
+/** One client request, made legal for one target. */
+export interface Translation {
+  /** Fields that were left out, by path. */
+  readonly dropped: readonly string[];
+  /** The cap that goes out, per choice; absent if there is none. */
+  readonly maxOutputTokens?: number;
+  /** Signed and ready. One, but several for embeddings in batches, and none for a token count that is estimated. */
+  requests(endpoint: Endpoint): readonly ProviderRequest[] | Promise<readonly ProviderRequest[]>;
+  readonly reader: AnswerReader;
+}
