@@ -11,9 +11,24 @@ export const FEATURES = [
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
+/** Settings that some models refuse. The names are Chat's, whichever dialect the target speaks. */
+export const PARAMETERS = [
+  "temperature",
+  "top_p",
+  "top_k",
+  "stop",
+  "seed",
+  "presence_penalty",
+  "frequency_penalty",
+] as const;
+export type Parameter = (typeof PARAMETERS)[number];
+
 /** What a target can do. What is not known is absent here, and assumed to work. */
 export interface Capabilities {
   readonly contextWindow?: number;
   readonly maxOutputTokens?: number;
   readonly features: Readonly<Partial<Record<Feature, boolean>>>;
+  readonly parameters?: Readonly<Partial<Record<Parameter, boolean>>>;
+  /** How Claude or Gemini is told how much to think: by a number of tokens (older models), or by a level. */
+  readonly thinking?: "budget" | "effort";
 }
