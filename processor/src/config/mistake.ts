@@ -8,3 +8,7 @@ export interface Mistake {
   /** The key is at fault, not its value. */
   readonly atKey?: boolean;
 }
+
+export function formatPath(path: ConfigPath): string {
+  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
+}

@@ -11,6 +11,7 @@ import {
   targetRoutingFields,
 } from "./sections/routing.ts";
 import { serverFields } from "./sections/server.ts";
+import { telemetryFields } from "./sections/telemetry.ts";
 import { name, secretReference } from "./values.ts";
 
 const provider = z.strictObject({ ...providerAccountFields, ...providerRoutingFields, ...providerQuotaFields });
@@ -46,6 +47,7 @@ export const configSchema = z.strictObject({
   ...pricingFields,
   ...quotaFields,
   ...ledgerFields,
+  ...telemetryFields,
 });
 
 export type Settings = z.output<typeof configSchema>;

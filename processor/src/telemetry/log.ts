@@ -1,5 +1,47 @@
+import { styleText } from "node:util";
 import { type Logger, pino } from "pino";
 
 export type Log = Logger;
 
+export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
+export const LOG_FORMATS = ["auto", "json", "text"] as const;
+
+export interface LogSettings {
+  readonly level: (typeof LOG_LEVELS)[number];
+  readonly format: (typeof LOG_FORMATS)[number];
+}
+
 export const silentLog: Log = pino({ enabled: false });
+
+/** Logs go to stderr: as text for a terminal, and as JSON lines for anything else. */
+export function createLog({ level, format }: LogSettings, role: string): Log {
+  const asText = format === "text" || (format === "auto" && process.stderr.isTTY);
+  const write = (line: string): void => void process.stderr.write(asText ? toText(line) : line);
+  return pino(
+    {
+      level,
+      base: { role },
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      // Libraries hang whole requests on their errors, credentials included.
+      serializers: {
+        err: (error: unknown) => (error instanceof Error ? (error.stack ?? error.message) : String(error)),
+      },
+    },
+    { write },
+  );
+}
+
+const COLOURS = { debug: "gray", info: "green", warn: "yellow", error: "red", fatal: "red" } as const;
+
+function toText(line: string): string {
+  type Entry = { time: string; level: keyof typeof COLOURS; role: string; msg?: string; err?: string };
+  const { time, level, role, msg = "", err, ...fields } = JSON.parse(line) as Entry;
+  const paint = (colour: "gray" | (typeof COLOURS)[typeof level], text: string): string =>
+    styleText(colour, text, { stream: process.stderr });
+  const details = Object.entries(fields).map(
+    ([name, value]) => ` ${paint("gray", `${name}=`)}${JSON.stringify(value)}`,
+  );
+  const prefix = `${paint("gray", time.slice(11, 23))} ${paint(COLOURS[level], level.padEnd(5))} ${paint("gray", role)}`;
+  return `${prefix} ${msg}${details.join("")}${err ? `\n${err}` : ""}\n`;
+}

@@ -1,0 +1,117 @@
+import { dirname, resolve } from "node:path";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { messageOf, UserError } from "../base/errors.ts";
+import { readTextFile } from "../base/text-file.ts";
+import { formatPath, type Mistake } from "./mistake.ts";
+
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
+/** Bounds what aliases of aliases can expand to. */
+const MAX_ALIAS_USES = 100_000;
+
+/** A config as it was written. It is plain data, so it can be sent to a worker. */
+export interface ConfigSource {
+  /** The file's name as the user gave it, for messages. */
+  readonly name: string;
+  /** Relative paths in the config start here. */
+  readonly baseDir: string;
+  readonly text: string;
+}
+
+/** Every mistake in a config, a line each, as `file:line:column: message`. */
+export class ConfigError extends UserError {
+  override readonly name: string = "ConfigError";
+
+  constructor(lines: readonly string[]) {
+    super(lines.join("\n"));
+  }
+}
+
+export function readConfigSource(path: string): ConfigSource {
+  return { name: path, baseDir: dirname(resolve(path)), text: readTextFile(path, MAX_FILE_BYTES) };
+}
+
+export interface ConfigDocument {
+  readonly value: unknown;
+  /** One line for each mistake, in the order of the file. */
+  describe(mistakes: readonly Mistake[]): string[];
+}
+
+/** Parses YAML or JSON, and throws a `ConfigError` for what is neither. */
+export function parseConfigSource({ name, text }: ConfigSource): ConfigDocument {
+  const lineCounter = new LineCounter();
+  // Pretty errors quote the line, which may hold a secret.
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { lineCounter, merge: true, prettyErrors: false });
+  const describeAt = (findings: { offset: number; message: string }[]): string[] =>
+    findings
+      .sort((a, b) => a.offset - b.offset)
+      .map(({ offset, message }) => {
+        const { line, col } = lineCounter.linePos(offset);
+        return `${name}:${line}:${col}: ${message}`;
+      });
+
+  const syntax = document.errors.map(({ pos, code, message }) => ({
+    offset: pos[0],
+    message: ADVICE[code] ?? message,
+  }));
+  visit(document, {
+    Alias(_, alias) {
+      if (alias.resolve(document)) return;
+      const message = 'this names an anchor that no earlier "&" sets. If it is a pattern, put it in quotes';
+      syntax.push({ offset: alias.range?.[0] ?? 0, message });
+    },
+  });
+  if (syntax.length > 0) throw new ConfigError(describeAt(syntax));
+
+  try {
+    return {
+      value: document.toJS({ maxAliasCount: MAX_ALIAS_USES }),
+      describe: (mistakes) =>
+        describeAt(
+          mistakes.map((mistake) => ({
+            offset: offsetOf(document, mistake),
+            message: `${formatPath(mistake.path) || "the config"}: ${mistake.message}`,
+          })),
+        ),
+    };
+  } catch (error) {
+    throw new ConfigError(describeAt([{ offset: 0, message: messageOf(error) }]));
+  }
+}
+
+const ADVICE: Readonly<Record<string, string>> = {
+  TAB_AS_INDENT: "YAML does not allow tabs for indentation. Use spaces",
+  DUPLICATE_KEY: "this key is already set above. Remove one of the two",
+  MULTIPLE_DOCS: 'a config is one YAML document. Remove this "---"',
+};
+
+/** Where the mistake's value or key stands; for one that is missing, where the key of its parent does. */
+function offsetOf(document: Document, { path, atKey }: Mistake): number {
+  let node: unknown = document.contents;
+  let keyOffset = document.contents?.range?.[0] ?? 0;
+  for (const step of path) {
+    const child = childOf(document, node, step);
+    if (!child) return keyOffset;
+    keyOffset = startOf(child.key) ?? keyOffset;
+    node = child.value;
+  }
+  return atKey || isMap(node) ? keyOffset : (startOf(node) ?? keyOffset);
+}
+
+function childOf(
+  document: Document,
+  parent: unknown,
+  step: string | number,
+): { key: unknown; value: unknown } | undefined {
+  const node = isAlias(parent) ? parent.resolve(document) : parent;
+  if (isSeq(node) && typeof step === "number") return { key: node.items[step], value: node.items[step] };
+  if (!isMap(node)) return undefined;
+  const pairNamed = (name: string): { key: unknown; value: unknown } | undefined =>
+    node.items.find(({ key }) => isScalar(key) && key.source === name);
+  const merged = pairNamed("<<")?.value;
+  const bases = isSeq(merged) ? merged.items : [merged];
+  return pairNamed(String(step)) ?? bases.map((base) => childOf(document, base, step)).find(Boolean);
+}
+
+function startOf(node: unknown): number | undefined {
+  return isNode(node) ? node.range?.[0] : undefined;
+}
