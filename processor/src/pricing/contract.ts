@@ -6,7 +6,7 @@ export interface Tariff {
   /** Undefined where the price is not known, which is never the same as free. */
   charge(usage: Usage, atMs: number): Charge | undefined;
   /** The most that this many tokens can cost, whichever classes they turn out to be in. */
-  worstCase(inputTokens: number, outputTokens: number, atMs: number): PicoUsd | undefined;
+  worstCase(inputTokens: number, outputTokens: number, atMs: number, serviceTier?: string): PicoUsd | undefined;
 }
 
 export interface Charge {
