@@ -1,7 +1,69 @@
 import { z } from "zod";
+import { scaleDecimal } from "../../base/money.ts";
+import { FEATURES } from "../../canonical/capabilities.ts";
+import { USE_KINDS } from "../../pricing/sheet.ts";
+import { count, parsed, usd } from "../values.ts";
 
-export const pricingFields = {};
+/** Dollars per million tokens, with six decimals, are picodollars per token. */
+const perMillion = parsed("US dollars per million tokens, with at most six decimals, such as 0.25", (text) => {
+  const rate = scaleDecimal(text.replace(/^\$ ?/, ""), 6);
+  return rate !== undefined && rate >= 0n ? rate : undefined;
+});
+
+const rates = {
+  input: perMillion.optional().describe("USD per million tokens, as are the other classes."),
+  output: perMillion.optional().describe("Includes reasoning."),
+  cacheRead: perMillion.optional().describe("Default: the catalogue's, or else input."),
+  cacheWrite: perMillion.optional().describe("Default: the catalogue's, or else input."),
+  cacheWriteHour: perMillion.optional().describe("Writes that last an hour. Default: the catalogue's, or cacheWrite."),
+  inputAudio: perMillion.optional().describe("Default: input."),
+  outputAudio: perMillion.optional().describe("Default: output."),
+};
+
+const price = z
+  .strictObject({
+    ...rates,
+    from: z.iso
+      .date("must be a date, such as 2026-04-01")
+      .optional()
+      .describe("The UTC day from which this price holds."),
+    longContext: z
+      .strictObject({ above: count.describe("Input tokens."), ...rates })
+      .optional()
+      .describe("Prices for all the tokens of a call with a longer prompt."),
+    serviceTiers: z
+      .record(z.string(), z.strictObject(rates))
+      .optional()
+      .describe("Prices by the provider's name for a tier, such as flex or priority."),
+    perUse: z.partialRecord(z.enum(USE_KINDS), usd).optional().describe("USD for each piece."),
+  })
+  .refine((given) => given.input !== undefined || given.perUse !== undefined, "needs input and output, or perUse");
+
+export type PriceSettings = z.output<typeof price>;
+
+/** One entry or several. Unlike a union, it reports a mistake inside an entry as what it is. */
+export function oneOrMore<Entry extends z.ZodType>(entry: Entry): z.ZodType<z.output<Entry>[]> {
+  return z.preprocess((given) => (Array.isArray(given) ? (given as unknown[]) : [given]), z.array(entry).max(1000));
+}
+
+export const pricingFields = {
+  ceilingPrice: z
+    .strictObject({ input: perMillion, output: perMillion })
+    .optional()
+    .describe("What budgets count per million tokens of unknown price. Without it, blocking budgets refuse them."),
+};
 
 export const targetPricingFields = {
   baseModel: z.string().optional().describe("The public model behind an opaque deployment name."),
+  price: oneOrMore(price).optional().describe("Replaces the catalogue's. One, or a list with dates."),
+  capabilities: z
+    .strictObject({
+      contextWindow: count.optional().describe("In tokens. Default: the catalogue's."),
+      maxOutputTokens: count.optional().describe("Default: that of the model's family, if it is well known."),
+      ...(Object.fromEntries(
+        FEATURES.map((feature) => [feature, z.boolean().optional().describe("Default: assumed to work.")]),
+      ) as Record<(typeof FEATURES)[number], z.ZodOptional<z.ZodBoolean>>),
+    })
+    .optional()
+    .describe("What the target can do."),
 };

@@ -1,0 +1,39 @@
+import { matchesPattern } from "../base/pattern.ts";
+import type { ConfigPath, Mistake } from "./mistake.ts";
+import type { Settings } from "./schema.ts";
+import type { Allowance } from "./sections/quota.ts";
+
+export function checkQuota(settings: Settings): Mistake[] {
+  const models = Object.keys(settings.models);
+  const mistakes = checkAllowance(settings.org ?? {}, ["org"], models);
+  for (const [teamName, team] of Object.entries(settings.teams)) {
+    mistakes.push(...checkAllowance(team, ["teams", teamName], models));
+    for (const [appName, app] of Object.entries(team.apps))
+      mistakes.push(...checkAllowance(app, ["teams", teamName, "apps", appName], models));
+  }
+  return mistakes;
+}
+
+function checkAllowance(allowance: Allowance, owner: ConfigPath, models: readonly string[]): Mistake[] {
+  const mistakes: Mistake[] = [];
+  const served = (name: string): boolean => models.some((model) => matchesPattern(model, name));
+  const unknown = (name: string): string =>
+    `model "${name}" is not declared. Add it under "models", or use one of: ${models.join(", ")}.`;
+
+  for (const field of ["limits", "budget"] as const) {
+    for (const [index, entry] of (allowance[field] ?? []).entries()) {
+      const path = [...owner, field, index];
+      const { each, model } = entry;
+      if (each && entry[each] !== undefined)
+        mistakes.push({
+          path: [...path, "each"],
+          message: `an entry is for each ${each} or for one. Write the default and the exception as two entries.`,
+        });
+      if (model !== undefined && !model.includes("*") && !served(model))
+        mistakes.push({ path: [...path, "model"], message: unknown(model) });
+      if ("atLimit" in entry && typeof entry.atLimit === "object" && !served(entry.atLimit.downgrade))
+        mistakes.push({ path: [...path, "atLimit", "downgrade"], message: unknown(entry.atLimit.downgrade) });
+    }
+  }
+  return mistakes;
+}
