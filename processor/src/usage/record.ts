@@ -9,7 +9,7 @@ import { sumTokens, type Usage } from "../canonical/usage.ts";
  * The call's cost and tokens are those of its attempts, so the two can never disagree.
  */
 export interface CallRecord {
-  /** The request id. */
+  /** The request id, from `newId(startedAtMs)`: the ledger finds a period's calls by the time in their ids. */
   readonly id: string;
   /** The call belongs to the day and month of this instant, however long it runs. */
   readonly startedAtMs: number;
@@ -76,8 +76,6 @@ export interface AttemptRecord {
   /** Absent beside `usage` when the price is not known. */
   readonly cost?: PicoUsd;
   readonly priceVersion?: string;
-  /** What budgets were charged, where that is not `cost`: the ceiling for an unknown price. */
-  readonly budgeted?: PicoUsd;
   /** What the provider's prompt cache saved against the plain input price. Negative when it was only written. */
   readonly promptCacheSaved?: PicoUsd;
   /** The most that was held against budgets for it. */

@@ -1,0 +1,107 @@
+import { setTimeout as pause } from "node:timers/promises";
+import pg from "pg";
+import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import type { Secret } from "../base/secret.ts";
+import { narrowInteger, quoted, type Sql, type SqlParameter, type Statements } from "./sql.ts";
+
+const CONNECTIONS = 8;
+const CONNECT_TIMEOUT_MS = 5000;
+const STATEMENT_TIMEOUT_MS = 30_000;
+const INDEX_TIMEOUT_MS = 3_600_000;
+/** The protocol counts parameters in 16 bits. */
+const MAX_PARAMETERS = 65_535;
+
+export function openPostgres(address: Secret): Sql {
+  if (!/^postgres(ql)?:\/\//.test(address.reveal())) {
+    throw new UserError('"database" must be an address that starts with postgres://. Leave it out to use SQLite.');
+  }
+  const types = new pg.TypeOverrides();
+  const readInteger = (text: string): unknown => (/^-?\d+$/.test(text) ? narrowInteger(BigInt(text)) : Number(text));
+  types.setTypeParser(pg.types.builtins.INT8, readInteger);
+  types.setTypeParser(pg.types.builtins.NUMERIC, readInteger);
+  const reach = { connectionString: address.reveal(), connectionTimeoutMillis: CONNECT_TIMEOUT_MS, keepAlive: true };
+  const pool = new pg.Pool({ ...reach, types, max: CONNECTIONS, query_timeout: STATEMENT_TIMEOUT_MS });
+  // A connection that breaks between statements fails the next one, or is replaced. Unheard, it would end the process.
+  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+
+  const withClient = async <T>(work: (statements: Statements) => Promise<T>): Promise<T> => {
+    const client = await pool.connect().catch(unreachable);
+    try {
+      const result = await work(statementsOn(client));
+      client.release();
+      return result;
+    } catch (error) {
+      // Dropping the connection rolls back, even where the server has stopped answering.
+      client.release(true);
+      throw error;
+    }
+  };
+  const transaction: Sql["transaction"] = (lock, work) =>
+    withClient(async (statements) => {
+      // Without these, a frozen process would keep the lock for good.
+      await statements.query(
+        `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${2 * STATEMENT_TIMEOUT_MS};
+         SET LOCAL statement_timeout = ${STATEMENT_TIMEOUT_MS}`,
+      );
+      if (lock) await statements.query("SELECT pg_advisory_xact_lock(hashtext($1))", [`sluice ${lock}`]);
+      const result = await work(statements);
+      await statements.query("COMMIT");
+      return result;
+    });
+  return {
+    engine: "postgres",
+    oneOf,
+    query: (text, parameters) => withClient((statements) => statements.query(text, parameters)),
+    insert: (insert) => transaction("", (statements) => statements.insert(insert)),
+    transaction,
+    createIndex: (name, on) => createIndex(new pg.Client({ ...reach, query_timeout: INDEX_TIMEOUT_MS }), name, on),
+    close: () => pool.end(),
+  };
+}
+
+function unreachable(error: unknown): never {
+  throw new UserError(`The PostgreSQL server in "database" cannot be used: ${messageOf(error) || codeOf(error)}.`);
+}
+
+function oneOf(column: string, parameter: string): string {
+  return `${column} = ANY(${parameter})`;
+}
+
+function statementsOn(client: pg.ClientBase): Statements {
+  return {
+    oneOf,
+    async query<Row>(text: string, parameters: readonly SqlParameter[] = []) {
+      return (await client.query(text, [...parameters])).rows as Row[];
+    },
+    async insert({ table, columns, rows, onConflict = "" }) {
+      const rowsAtOnce = Math.floor(MAX_PARAMETERS / columns.length);
+      for (let start = 0; start < rows.length; start += rowsAtOnce) {
+        const some = rows.slice(start, start + rowsAtOnce);
+        let place = 0;
+        const values = some.map((row) => `(${row.map(() => `$${++place}`).join()})`).join();
+        await client.query(`INSERT INTO ${table} (${quoted(columns)}) VALUES ${values} ${onConflict}`, some.flat());
+      }
+    },
+  };
+}
+
+async function createIndex(client: pg.Client, name: string, on: string): Promise<void> {
+  client.on("error", () => {});
+  await client.connect().catch(unreachable);
+  const { query } = statementsOn(client);
+  try {
+    // Waiting inside the server would deadlock: a concurrent build waits for every statement that is running.
+    const deadline = performance.now() + INDEX_TIMEOUT_MS;
+    while ((await query("SELECT 1 WHERE pg_try_advisory_lock(hashtext('sluice index'))")).length === 0) {
+      if (performance.now() > deadline) throw new Error(`another process is still building an index before ${name}`);
+      await pause(100);
+    }
+    const leftOver = await query("SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND NOT indisvalid", [
+      name,
+    ]);
+    if (leftOver.length > 0) await query(`DROP INDEX CONCURRENTLY ${name}`);
+    await query(`CREATE INDEX CONCURRENTLY IF NOT EXISTS ${name} ON ${on}`);
+  } finally {
+    await client.end();
+  }
+}
