@@ -1,5 +1,5 @@
 // Plain JavaScript, because the launcher also uses it, on a Node that cannot run TypeScript.
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync, rmSync } from "node:fs";
 import { chmod, mkdir, mkdtemp, realpath, rm, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
@@ -25,13 +25,13 @@ export function cacheDir() {
 export async function cached(name, fill) {
   const link = join(cacheDir(), name);
   if (existsSync(link)) return realpath(link);
+  // A link whose folder was deleted would otherwise block the name for good.
+  if (lstatSync(link, { throwIfNoEntry: false }) && !existsSync(link)) rmSync(link, { force: true });
   await mkdir(cacheDir(), { recursive: true });
   const folder = await mkdtemp(`${link}.`);
   try {
     await fill(folder);
     await chmod(folder, 0o755);
-    // A link whose folder was deleted would otherwise block the name for good.
-    if (!existsSync(link)) await rm(link, { force: true });
     await symlink(basename(folder), link);
   } catch (error) {
     await rm(folder, { recursive: true, force: true });
