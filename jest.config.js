@@ -1,12 +1,20 @@
-const typescript = {
+import { availableParallelism } from "node:os";
+
+const project = (displayName, ...folders) => ({
+  displayName,
+  roots: ["<rootDir>/processor/src", "<rootDir>/scripts", "<rootDir>/test"],
+  testMatch: folders.map((folder) => `<rootDir>/${folder}/**/*.test.ts`),
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "esnext" } }] },
-};
+});
+
+const suite = process.env.SLUICE_TEST_SUITE;
 
 export default {
   testTimeout: 60_000,
-  projects: [
-    { ...typescript, displayName: "unit", roots: ["<rootDir>/processor/src"] },
-    { ...typescript, displayName: "system", roots: ["<rootDir>/test/system"] },
-  ],
+  // System tests mostly wait, so even two cores are better used by two workers.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  projects: suite
+    ? [project(suite, `test/${suite}`)]
+    : [project("unit", "processor/src", "scripts", "test/support"), project("system", "test/system")],
 };

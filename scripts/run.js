@@ -1,0 +1,16 @@
+// `node scripts/run.js FILE ARGS…` runs a script on Node 24, with the development tools installed and on PATH.
+import { delimiter, join, resolve } from "node:path";
+import { ROOT } from "./lib/checkout.js";
+import { launch } from "./lib/launch.js";
+import { pathWithThisNode } from "./lib/node.js";
+
+const [file, ...args] = process.argv.slice(2);
+if (!file) {
+  console.error("Usage: node scripts/run.js FILE [ARGS…]");
+  process.exit(2);
+}
+
+await launch(resolve(file), "development", () => {
+  process.argv = [process.execPath, resolve(file), ...args];
+  process.env.PATH = join(ROOT, "node_modules/.bin") + delimiter + pathWithThisNode();
+});
