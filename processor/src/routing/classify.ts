@@ -1,0 +1,67 @@
+import type { Failure, FailureKind } from "../canonical/failure.ts";
+import type { Target } from "../config/snapshot.ts";
+
+/** What follows from a failure that a provider was asked for. */
+export interface Verdict {
+  /** `retry`: once more there, and then as `fall-back`. */
+  readonly next: "retry" | "fall-back" | "larger-window" | "stop";
+  /** It counts towards opening the target's circuit. */
+  readonly fault: boolean;
+  /** What is left alone for a while: the target as long as it asked, or the credential there or everywhere. */
+  readonly rests?: "target" | "access" | "credential";
+}
+
+const CALLERS: Verdict = { next: "stop", fault: false };
+const PASSING: Verdict = { next: "retry", fault: true };
+const BROKEN: Verdict = { next: "fall-back", fault: true };
+const REJECTED: Verdict = { next: "fall-back", fault: false, rests: "credential" };
+
+const VERDICTS: Readonly<Record<FailureKind, Verdict>> = {
+  connection: PASSING,
+  "provider-error": PASSING,
+  overloaded: PASSING,
+  "rate-limited": { next: "retry", fault: false },
+  timeout: BROKEN,
+  cut: BROKEN,
+  malformed: BROKEN,
+  "context-length": { next: "larger-window", fault: false },
+  "credential-rejected": REJECTED,
+  "no-credit": REJECTED,
+  "access-denied": { next: "fall-back", fault: false, rests: "access" },
+  unsupported: { next: "fall-back", fault: false },
+  "invalid-request": CALLERS,
+  "content-filter": CALLERS,
+  unauthenticated: CALLERS,
+  forbidden: CALLERS,
+  policy: CALLERS,
+  "not-found": CALLERS,
+  "method-not-allowed": CALLERS,
+  conflict: CALLERS,
+  "too-large": CALLERS,
+  "upgrade-required": CALLERS,
+  "budget-spent": CALLERS,
+  cancelled: CALLERS,
+  deadline: CALLERS,
+  internal: CALLERS,
+};
+
+export interface Circumstances {
+  readonly target: Target;
+  /** The provider had already said 200. */
+  readonly accepted: boolean;
+  /** The longest `Retry-After` that is waited for. */
+  readonly maxWaitMs: number;
+}
+
+export function classify(failure: Failure, { target, accepted, maxWaitMs }: Circumstances): Verdict {
+  if (isMissingModel(failure, target)) return { next: "fall-back", fault: false };
+  const verdict = VERDICTS[failure.kind];
+  if (verdict.next !== "retry") return verdict;
+  if ((failure.retryAfterMs ?? 0) > maxWaitMs) return { next: "fall-back", fault: verdict.fault, rests: "target" };
+  return accepted ? { next: "fall-back", fault: verdict.fault } : verdict;
+}
+
+/** A model that the config names and the provider has retired is no mistake of the caller's. */
+function isMissingModel({ kind, code, message }: Failure, target: Target): boolean {
+  return kind === "not-found" && target.settings.model !== undefined && /model|deployment/i.test(`${code} ${message}`);
+}

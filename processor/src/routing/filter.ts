@@ -1,0 +1,102 @@
+import { matchesPattern } from "../base/pattern.ts";
+import type { AppSettings } from "../config/schema.ts";
+import type { Model, Target } from "../config/snapshot.ts";
+import type { Conditions, Dropped, Filter, Rest, RouteRequest } from "./contract.ts";
+import { regionOf } from "./region.ts";
+
+/** The prompt's size is a guess from its bytes. Filters go by this share of it, so as not to refuse what might fit. */
+export const SURE_SHARE_OF_ESTIMATE = 0.5;
+
+const RESTING: Readonly<Record<Rest["cause"], string>> = {
+  circuit: "keeps failing, so its circuit is open",
+  "retry-after": "has asked for a pause",
+  quota: "has used up its quota at the provider",
+  credential: "has a credential that the provider refuses",
+};
+
+/** Why `target` may not serve `request`, if it may not. Lasting reasons come before passing ones. */
+export function filter(target: Target, model: Model, request: RouteRequest, now: Conditions): Dropped | undefined {
+  const dropped = unchosen(target, model, request) ?? forbidden(target, request) ?? unable(target, model, request);
+  if (dropped) return dropped;
+  if (target.provider.settings.disabled) return drop(target, "disabled", "is at a provider that is switched off");
+  if (target.settings.disabled) return drop(target, "disabled", "is switched off");
+  const rest = now.rest(target, request.facts.inputTokens * SURE_SHARE_OF_ESTIMATE);
+  return rest && resting(target, rest);
+}
+
+export function resting(target: Target, rest: Rest): Dropped {
+  return { target, filter: "resting", reason: RESTING[rest.cause], rest };
+}
+
+function unchosen(target: Target, model: Model, { app, only }: RouteRequest): Dropped | undefined {
+  if (only !== undefined && !isNamed(target, only)) return drop(target, "pin", `is not ${only}, which the call needs`);
+  const pin = pinOf(app.settings, model);
+  if (pin !== undefined && !isNamed(target, pin)) return drop(target, "pin", `is not ${pin}, which the app pins`);
+  return undefined;
+}
+
+function forbidden(target: Target, { app: { settings: app }, facts }: RouteRequest): Dropped | undefined {
+  const provider = target.provider.settings;
+  if (!provider.dataClasses.includes(app.dataClass)) {
+    return drop(target, "data-class", `does not take ${app.dataClass} data`);
+  }
+  if (app.regions) {
+    const region = regionOf(target);
+    if (region === undefined || !app.regions.some((pattern) => matchesPattern(pattern, region))) {
+      const reason = `processes data in ${region ?? "an unknown region"}, and the app allows ${app.regions.join(", ")}`;
+      return drop(target, "region", reason);
+    }
+  }
+  if (app.zeroRetention && !provider.zeroRetention) return drop(target, "retention", "may retain data");
+  if ((facts.features.has("externalTools") || target.settings.alwaysUsesExternalTools) && !allowsExternalTools(app)) {
+    return drop(target, "external-tools", "would run a tool that sends data to others, which the app does not allow");
+  }
+  return undefined;
+}
+
+function unable(target: Target, model: Model, { app, operation, facts }: RouteRequest): Dropped | undefined {
+  if (operation === "embed") {
+    // The config alone decides the space. Were health to have a say, an outage would change it.
+    const pin = pinOf(app.settings, model);
+    const space = vectorSpace(model.targets.find((each) => pin === undefined || isNamed(each, pin)) ?? target);
+    if (vectorSpace(target) !== space) return drop(target, "vector-space", `has another vector space than ${space}`);
+  }
+  if (operation !== "generate") return undefined;
+
+  const { features, contextWindow = Infinity } = target.capabilities;
+  if (app.settings.unsupported === "reject") {
+    for (const feature of facts.features) {
+      if (features[feature] === false && !isHint(feature)) return drop(target, "capability", `lacks ${feature}`);
+    }
+  }
+  if (facts.inputTokens * SURE_SHARE_OF_ESTIMATE > contextWindow) {
+    return drop(target, "context-length", `has a context window of ${contextWindow} tokens`);
+  }
+  return undefined;
+}
+
+/** Coding agents ask for these on every call. Translation decides whether a target can do without them. */
+function isHint(feature: string): boolean {
+  return feature === "reasoning" || feature === "externalTools";
+}
+
+function allowsExternalTools({ externalTools, dataClass, regions, zeroRetention }: AppSettings): boolean {
+  return externalTools ?? ((dataClass === "public" || dataClass === "internal") && !regions && !zeroRetention);
+}
+
+function pinOf({ pin }: AppSettings, { name, alias }: Model): string | undefined {
+  if (!pin) return undefined;
+  return pin[Object.hasOwn(pin, name) ? name : alias];
+}
+
+function isNamed(target: Target, name: string): boolean {
+  return name === target.id || name === target.provider.name;
+}
+
+function vectorSpace(target: Target): string {
+  return target.baseModel ?? target.model;
+}
+
+function drop(target: Target, filter: Filter, reason: string): Dropped {
+  return { target, filter, reason };
+}

@@ -1,0 +1,186 @@
+import type { Failure } from "../canonical/failure.ts";
+import type { Target } from "../config/snapshot.ts";
+import type { Endpoint, ReplyHead } from "../wire/http.ts";
+
+import type { Circuits } from "./circuits.ts";
+import { classify, type Verdict } from "./classify.ts";
+import type { Sources } from "./conditions.ts";
+import type { Plan } from "./contract.ts";
+import type { EndpointLoad, Endpoints } from "./endpoints.ts";
+import { ReportedLimit } from "./rate-limits.ts";
+import { MINUTE_MS, type ProviderRecord, type TargetRecord } from "./records.ts";
+
+const MAX_PAUSE_MS = 24 * 3_600_000;
+const UNSENT: Verdict = { next: "fall-back", fault: false };
+const OTHER_ENDPOINT: Verdict = { next: "retry", fault: false };
+
+/** Something that only an operator can mend. */
+export interface RoutingAlert {
+  readonly kind: Failure["kind"];
+  readonly provider: string;
+  readonly target: string;
+  readonly message: string;
+}
+
+export interface Bookkeeping extends Sources {
+  readonly circuits: Circuits;
+  readonly endpoints: Endpoints;
+  readonly alert: (alert: RoutingAlert) => void;
+}
+
+/** What an attempt says of itself. */
+export interface Progress {
+  readonly sent: boolean;
+  readonly head: ReplyHead | undefined;
+}
+
+/** Leave to make one attempt. It holds a place at the provider, and learns from how the attempt goes. */
+export class Permit {
+  readonly target: Target;
+  readonly endpoint: Endpoint;
+  readonly #books: Bookkeeping;
+  readonly #plan: Plan;
+  readonly #record: TargetRecord;
+  readonly #provider: ProviderRecord;
+  readonly #load: EndpointLoad | undefined;
+  readonly #startMs: number;
+  /** As the attempt began: a rejection that arrives after a rotation must not rest the new credential. */
+  readonly #credentialId: string;
+  #era: number;
+  #probe: boolean;
+  #answered = false;
+
+  constructor(books: Bookkeeping, plan: Plan, target: Target, record: TargetRecord, probe: boolean) {
+    this.target = target;
+    this.#books = books;
+    this.#plan = plan;
+    this.#record = record;
+    this.#provider = books.records.provider(target);
+    this.#startMs = books.clock.monotonic();
+    this.#credentialId = target.account.credentialId();
+    this.#era = record.circuit.era;
+    this.#probe = probe;
+
+    const { endpoints } = target.account;
+    if (endpoints.length > 1) {
+      this.#load = books.endpoints.choose(endpoints, plan.conversation, this.#startMs);
+      if (this.#load) this.#load.inFlight++;
+    }
+    const endpoint = this.#load?.endpoint ?? endpoints[0];
+    if (!endpoint) throw new Error(`Provider "${target.provider.name}" has no endpoint`);
+    this.endpoint = endpoint;
+    this.#provider.tokens.add(plan.request.inputTokens, this.#startMs, MINUTE_MS);
+    record.tokensSinceReport += plan.request.inputTokens;
+  }
+
+  /** The first real output has come. A probe ends here, since its stream may run for minutes. */
+  answered({ sent, head }: Progress): void {
+    if (!sent) return;
+    this.#answered = true;
+    this.timeFirstOutput();
+    this.#readLimits(head);
+    this.#books.records.prove(this.target.id, this.#record);
+    if (!this.#probe) return;
+    const { circuit } = this.#record;
+    if (circuit.open) this.#books.circuits.change(this.target.id, circuit, circuit.closed());
+    this.#era = circuit.era;
+    this.#endProbe();
+  }
+
+  /** Also for an attempt that is given up as too slow: leaving those out would make a slow target look fast. */
+  timeFirstOutput(): void {
+    const { operation, stream } = this.#plan.request;
+    if (operation !== "count-tokens")
+      this.#record.latency(stream).record(this.#books.clock.monotonic() - this.#startMs);
+  }
+
+  /** Ends a permit whose answer was whole. */
+  succeeded({ sent }: Progress): void {
+    if (sent) this.#count(false);
+    this.release();
+  }
+
+  /** Ends a permit whose attempt failed, and says what follows. */
+  failed(failure: Failure, { sent, head }: Progress): Verdict {
+    const verdict = sent ? this.#learn(failure, head) : UNSENT;
+    if (!sent) this.#record.tokensSinceReport -= this.#plan.request.inputTokens;
+    this.release();
+    return verdict;
+  }
+
+  judge(failure: Failure, head: ReplyHead | undefined): Verdict {
+    const accepted = head !== undefined && head.status < 300;
+    return classify(failure, { target: this.target, accepted, maxWaitMs: this.#plan.settings.retries.maxWait });
+  }
+
+  /** Ends a permit, and learns nothing. */
+  release(): void {
+    this.#endProbe();
+    if (this.#load) this.#load.inFlight--;
+    this.#provider.gate.leave();
+  }
+
+  #learn(failure: Failure, head: ReplyHead | undefined): Verdict {
+    const { settings } = this.#plan;
+    const nowMs = this.#books.clock.monotonic();
+    const verdict = this.judge(failure, head);
+    if (!this.#answered) {
+      this.#readLimits(head);
+      if (failure.kind === "timeout") this.timeFirstOutput();
+    }
+    if (verdict.fault && this.#load) {
+      this.#load.avoidedUntilMs = nowMs + settings.circuit.rest;
+      // One bad server in a pool is no reason to give up the others.
+      if (this.#books.endpoints.anyWell(this.target.account.endpoints, nowMs)) return OTHER_ENDPOINT;
+    }
+    if (verdict.fault) this.#count(true);
+    if (verdict.rests === "target") {
+      const untilMs = nowMs + Math.min(failure.retryAfterMs ?? 0, MAX_PAUSE_MS);
+      this.#record.pausedUntilMs = Math.max(this.#record.pausedUntilMs, untilMs);
+    } else if (verdict.rests) this.#restCredential(failure, verdict.rests === "credential", nowMs);
+    return verdict;
+  }
+
+  #count(failed: boolean): void {
+    const { circuit } = this.#record;
+    if (circuit.era !== this.#era) return;
+    const settings = this.#plan.settings.circuit;
+    const nowMs = this.#books.clock.monotonic();
+    if (circuit.open ? this.#probe && failed : circuit.count(failed, nowMs, settings)) {
+      this.#books.circuits.change(this.target.id, circuit, circuit.opened(nowMs, settings));
+    }
+  }
+
+  #restCredential({ kind, code }: Failure, everywhere: boolean, nowMs: number): void {
+    const { id, provider, account } = this.target;
+    const earlier = everywhere ? this.#provider.rejected : this.#record.denied;
+    if (earlier?.credentialId === this.#credentialId && earlier.untilMs > nowMs) return;
+    if (account.credentialId() !== this.#credentialId) return;
+    const rest = { credentialId: this.#credentialId, untilMs: nowMs + this.#plan.settings.credentialRest };
+    if (everywhere) this.#provider.rejected = rest;
+    else this.#record.denied = rest;
+    const message = `${credentialTrouble(kind, this.target)}${code ? ` Its code: ${code}.` : ""}`;
+    this.#books.alert({ kind, provider: provider.name, target: id, message });
+  }
+
+  #readLimits(head: ReplyHead | undefined): void {
+    if (!head) return;
+    const record = this.#record;
+    const nowMs = this.#books.clock.now();
+    record.reportedRequests = ReportedLimit.from(head.headers, "requests", nowMs);
+    record.reportedTokens = ReportedLimit.from(head.headers, "tokens", nowMs);
+    record.tokensSinceReport = 0;
+  }
+
+  #endProbe(): void {
+    if (this.#probe) this.#books.circuits.endProbe(this.target.id, this.#record.circuit);
+    this.#probe = false;
+  }
+}
+
+/** In our own words, since a provider's may quote part of the key. */
+export function credentialTrouble(kind: Failure["kind"], { provider, model }: Target): string {
+  if (kind === "no-credit") return `The gateway's account at provider "${provider.name}" has no credit.`;
+  if (kind === "access-denied") return `The gateway's account at provider "${provider.name}" may not use "${model}".`;
+  return `Provider "${provider.name}" rejected the gateway's credential.`;
+}
