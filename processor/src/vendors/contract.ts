@@ -3,18 +3,35 @@ import type { DialectName } from "../canonical/dialect-name.ts";
 import type { StreamEvent } from "../canonical/events.ts";
 import type { Failure } from "../canonical/failure.ts";
 import type { StreamReader } from "../dialects/contract.ts";
-import type { Endpoint, ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
+import type { Endpoint, HeaderMap, ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Json } from "../wire/json.ts";
+import type { Site, Vendor } from "./vendor.ts";
+
+/** A request to a provider that has no address and no credential yet. */
+export interface Draft {
+  readonly method: string;
+  /** Below the base URL, with its query. */
+  readonly path: string;
+  readonly headers: HeaderMap;
+  readonly body: readonly Buffer[];
+}
 
 /** One account at a vendor: where it is, and how to prove who we are. */
 export interface Account {
   readonly vendor: string;
+  /** What the vendor is like, and this account's place in it. */
+  readonly traits: Vendor;
+  readonly site: Site;
   /** One, unless a self-hosted provider lists several. */
   readonly endpoints: readonly Endpoint[];
   /** Names this account in the signatures that it issues. */
   readonly issuer: string;
   /** Changes when the credential does, and reveals nothing of it. */
   credentialId(): string;
+  /** Adds the address and the credential. Throws or rejects with a `Refusal` while there is no credential. */
+  seal(draft: Draft, endpoint: Endpoint): ProviderRequest | Promise<ProviderRequest>;
+  /** Fetches the first credential, waiting 10 s at most, and keeps it fresh. It never rejects. */
+  start(): Promise<void>;
   /** Stops refreshing the credential. Calls in flight can still use it. */
   close(): void;
 }
