@@ -1,12 +1,47 @@
 import { z } from "zod";
-import { address, size } from "../values.ts";
+import { address, count, positiveDuration, secretReference, size } from "../values.ts";
+
+const server = z
+  .strictObject({
+    maxRequestSize: size.prefault("32MB").describe("The largest request body, before and after decompression."),
+    maxAnswerSize: size.prefault("128MB").describe("The largest reply from a provider, after decompression."),
+    requestMemory: size
+      .prefault("512MB")
+      .describe("The bytes of request bodies that one worker holds at once. Beyond it, calls get 503."),
+    maxConnections: count.default(50_000).describe("Client connections open at once. Further ones are closed."),
+    uploadTimeout: positiveDuration.prefault("5m").describe("How long a client may take to send a request's body."),
+    clientTimeout: positiveDuration
+      .prefault("60s")
+      .describe("How long a client may take over its TLS handshake or its headers, or leave an answer unread."),
+    idleTimeout: positiveDuration
+      .prefault("1h")
+      .describe("Ends a call or connection on which nothing moves. Keep it above every model's total timeout."),
+    connectTimeout: positiveDuration.prefault("5s").describe("How long connecting to a provider may take, with TLS."),
+    envoyThreads: count.max(256).optional().describe("Envoy's worker threads. Default: one per processor worker."),
+  })
+  .refine(({ requestMemory, maxRequestSize }) => requestMemory >= maxRequestSize, {
+    path: ["requestMemory"],
+    error: "must be at least maxRequestSize",
+  });
+
+const tls = z.strictObject({
+  certFile: z.string().min(1).describe("PEM file of the certificate, then its chain. Relative to this file."),
+  keyFile: z.string().min(1).describe("PEM file of its private key, unencrypted. Relative to this file."),
+});
+
+const proxy = z.strictObject({
+  url: secretReference.describe("http://[USER:PASSWORD@]HOST:PORT, or a secret that holds it: env:HTTPS_PROXY."),
+  except: z
+    .array(z.string().min(1))
+    .default([])
+    .describe("Reached directly, as loopback always is: domains with their subdomains, IP addresses and CIDR ranges."),
+});
 
 export const serverFields = {
   listen: address.prefault("127.0.0.1:4000").describe("Where clients connect."),
-  server: z
-    .strictObject({
-      maxRequestSize: size.prefault("32MB").describe("The largest request body, before and after decompression."),
-      maxAnswerSize: size.prefault("128MB").describe("The largest answer that is relayed."),
-    })
-    .prefault({}),
+  tls: tls.optional().describe("Serves clients over TLS."),
+  proxy: proxy.optional().describe("Reaches providers through an HTTP proxy, with CONNECT."),
+  server: server.prefault({}).describe("Limits on connections, bodies and waits."),
 };
+
+export type ServerSettings = z.output<z.ZodObject<typeof serverFields>>;

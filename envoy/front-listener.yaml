@@ -1,0 +1,97 @@
+# Where clients connect. Every request goes to the processor, which either answers it (relay) or rewrites it and names
+# the cluster that the router sends it to (inline).
+name: front
+address:
+  socket_address: {address: $host, port_value: $port, ipv4_compat: $dualStack}
+# Draining closes inbound listeners only: open calls still need the provider listener.
+traffic_direction: INBOUND
+# Otherwise a second gateway on this port would start, and silently take half of the calls.
+enable_reuse_port: false
+# Streams are long, so the kernel's uneven choice of thread would last.
+connection_balance_config: {exact_balance: {}}
+per_connection_buffer_limit_bytes: 1048576
+socket_options: [$unreadTimeoutOption]
+filter_chains:
+  - transport_socket: $tls
+    transport_socket_connect_timeout: $clientTimeout
+    filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: front
+          # HTTP/1.1 and HTTP/2, with or without TLS. HTTP/1.0 stays refused: there, a cut answer looks complete.
+          codec_type: AUTO
+          # Do not believe a client's x-forwarded-for.
+          use_remote_address: true
+          generate_request_id: false
+          server_header_transformation: PASS_THROUGH
+          # A plain client's `:scheme: http` must not reach a TLS provider.
+          scheme_header_transformation: {match_upstream: true}
+          # Lets the processor refuse a WebSocket in the client's dialect, in place of Envoy's empty 403.
+          upgrade_configs: [{upgrade_type: websocket}]
+
+          max_request_headers_kb: 64
+          request_headers_timeout: $clientTimeout
+          stream_idle_timeout: $idleTimeout
+          # Relay has no backpressure: this frees an ended answer that an HTTP/2 client does not read.
+          stream_flush_timeout: $clientTimeout
+          common_http_protocol_options: {idle_timeout: $idleTimeout, max_headers_count: 200}
+          http2_protocol_options:
+            max_concurrent_streams: 4096
+            initial_stream_window_size: 1048576
+            initial_connection_window_size: 16777216
+
+          # Only the processor may name a cluster. So if it ever lets a request pass untouched, that goes nowhere.
+          early_header_mutation_extensions:
+            - name: envoy.http.early_header_mutation.header_mutation
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                mutations: [{remove: x-sluice-cluster}]
+          route_config: $routes
+
+          http_filters:
+            - name: envoy.filters.http.ext_proc
+              typed_config: $processorFilter
+            - $router
+
+          # Envoy's own errors become JSON that the providers' SDKs can read.
+          local_reply_config:
+            mappers:
+              - filter:
+                  and_filter:
+                    filters:
+                      - status_code_filter:
+                          comparison: {op: GE, value: {default_value: 400, runtime_key: sluice.unused}}
+                      # The processor's whole answers are local replies too, and must stay as they are.
+                      - extension_filter:
+                          name: envoy.access_loggers.extension_filters.cel
+                          typed_config:
+                            "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                            expression: response.code_details.startsWith('ext_proc_error')
+                headers_to_add:
+                  - header: {key: retry-after, value: "1"}
+                body_format_override:
+                  json_format:
+                    type: error
+                    error:
+                      type: api_error
+                      code: processor_unavailable
+                      message: The gateway's processor is not running, or stopped during this call. Try again.
+              - filter:
+                  and_filter:
+                    filters:
+                      - status_code_filter:
+                          comparison: {op: GE, value: {default_value: 400, runtime_key: sluice.unused}}
+                      - extension_filter:
+                          name: envoy.access_loggers.extension_filters.cel
+                          typed_config:
+                            "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                            expression: response.code_details != 'sluice'
+                headers_to_add: [$envoyErrorHeader]
+                body_format_override:
+                  json_format:
+                    type: error
+                    error:
+                      type: api_error
+                      code: proxy_error
+                      message: "The gateway could not carry this call: %RESPONSE_CODE_DETAILS%"

@@ -1,0 +1,19 @@
+# The processor's workers, a Unix socket each. One that is taken off the list keeps its open calls and gets no new ones.
+name: processor
+type: EDS
+eds_cluster_config:
+  eds_config:
+    path_config_source: {path: $workersFile}
+lb_policy: LEAST_REQUEST
+connect_timeout: 5s
+per_connection_buffer_limit_bytes: 16777216
+circuit_breakers: $circuitBreakers
+typed_extension_protocol_options:
+  envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+    "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+    explicit_http_config:
+      http2_protocol_options:
+        # One connection carries every call of a thread, and each call is a stream for as long as it lasts.
+        max_concurrent_streams: 1000000
+        initial_stream_window_size: 16777216
+        initial_connection_window_size: 268435456

@@ -1,0 +1,37 @@
+# The relay's way out. The processor sends finished, signed requests here, so paths are left exactly as they come.
+name: provider
+address:
+  pipe: {path: $providerSocket, mode: 0o660}
+traffic_direction: OUTBOUND
+ignore_global_conn_limit: true
+connection_balance_config: {exact_balance: {}}
+per_connection_buffer_limit_bytes: 1048576
+filter_chains:
+  - filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: provider
+          codec_type: AUTO
+          generate_request_id: false
+          server_header_transformation: PASS_THROUGH
+          scheme_header_transformation: {match_upstream: true}
+          max_request_headers_kb: 96
+          stream_idle_timeout: $idleTimeout
+          # The processor closes its own connections. Were Envoy to, a request could be on its way.
+          common_http_protocol_options: {idle_timeout: 0s, max_headers_count: 300}
+          delayed_close_timeout: 0s
+          http2_protocol_options:
+            max_concurrent_streams: 1000000
+            initial_stream_window_size: 1048576
+            initial_connection_window_size: 268435456
+            stream_reset_burst: 1000000000
+            stream_reset_rate: 1000000000
+          route_config: $routes
+          http_filters: [$router]
+          local_reply_config:
+            mappers:
+              - filter:
+                  status_code_filter:
+                    comparison: {op: GE, value: {default_value: 400, runtime_key: sluice.unused}}
+                headers_to_add: [$envoyErrorHeader]

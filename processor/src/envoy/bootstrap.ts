@@ -1,0 +1,50 @@
+import { proxyCluster } from "./clusters.ts";
+import { type EnvoyFiles, type EnvoyPlan, socketPath } from "./plan.ts";
+import { type Proxy, proxyOf } from "./proxy.ts";
+import { type Config, seconds, template, type Values } from "./template.ts";
+
+/** The part of the configuration that Envoy reads once. */
+export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
+  const { server } = plan.settings;
+  const proxy = proxyOf(plan);
+  const shared = {
+    idleTimeout: seconds(server.idleTimeout),
+    routes: template("routes"),
+    router: template("router"),
+    envoyErrorHeader: template("envoy-error-header"),
+  };
+  return template("bootstrap", {
+    adminSocket: socketPath(files.adminSocket),
+    clustersFile: files.clusters,
+    maxConnections: server.maxConnections,
+    frontListener: frontListener(plan, files, shared),
+    providerListener: template("provider-listener", { ...shared, providerSocket: socketPath(plan.providerSocket) }),
+    processorCluster: template("processor-cluster", {
+      workersFile: files.workers,
+      circuitBreakers: template("circuit-breakers"),
+    }),
+    tunnelListener: proxy && tunnelListener(proxy, shared),
+    proxyCluster: proxy && proxyCluster(proxy, plan, files),
+  });
+}
+
+function frontListener({ settings }: EnvoyPlan, files: EnvoyFiles, shared: Values): Config {
+  const { listen, tls, server } = settings;
+  return template("front-listener", {
+    ...shared,
+    ...listen,
+    dualStack: listen.host === "::",
+    tls: tls && template("front-tls", { certificateFile: files.certificate }),
+    clientTimeout: seconds(server.clientTimeout),
+    unreadTimeoutOption:
+      process.platform === "linux" ? template("unread-timeout", { clientTimeoutMs: server.clientTimeout }) : undefined,
+    processorFilter: template("processor-filter"),
+  });
+}
+
+function tunnelListener({ authorization }: Proxy, shared: Values): Config {
+  return template("tunnel-listener", {
+    ...shared,
+    authorization: authorization && { header: { key: "proxy-authorization", value: authorization.reveal() } },
+  });
+}

@@ -1,0 +1,81 @@
+import { hash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { bootstrap } from "./bootstrap.ts";
+import { checkKeyPair, systemAuthorities } from "./certificates.ts";
+import { providerClusters } from "./clusters.ts";
+import { type EnvoyFiles, type EnvoyPlan, filesIn, socketPath } from "./plan.ts";
+import { proxyOf } from "./proxy.ts";
+import type { Config } from "./template.ts";
+
+/** A file that Envoy follows while it runs. */
+export interface LiveFile {
+  /** The prefix of the statistics in which Envoy reports on it. */
+  readonly stats: string;
+  readonly version: string;
+}
+
+export interface Rendered {
+  /** For `envoy --config-path`. */
+  readonly bootstrapFile: string;
+  readonly live: readonly LiveFile[];
+}
+
+/** Writes Envoy's configuration into `dir`, or throws before anything is written. Unchanged files are left alone. */
+export function renderEnvoy(dir: string, plan: EnvoyPlan): Rendered {
+  const files = filesIn(dir);
+  const fixed = bootstrap(plan, files);
+  const live = [
+    discovery(files.clusters, "cluster_manager.cds", providerClusters(plan, files)),
+    discovery(files.workers, "cluster.processor", [workerList(plan.workers)]),
+    ...certificate(plan, files),
+  ];
+
+  mkdirSync(dir, { recursive: true, mode: 0o750 });
+  if (needsRoots(plan) && !existsSync(files.roots)) replace(files.roots, systemAuthorities());
+  for (const { path, content } of live) replace(path, JSON.stringify(content, null, 2));
+  replace(files.bootstrap, JSON.stringify(fixed, null, 2));
+  return { bootstrapFile: files.bootstrap, live: live.map(({ stats, version }) => ({ stats, version })) };
+}
+
+interface Discovery extends LiveFile {
+  readonly path: string;
+  readonly content: Config;
+}
+
+function discovery(path: string, stats: string, resources: Config[], salt = ""): Discovery {
+  const version = hash("sha256", JSON.stringify(resources) + salt).slice(0, 16);
+  return { path, stats, version, content: { version_info: version, resources } };
+}
+
+function workerList(sockets: readonly string[]): Config {
+  const workers = sockets.map((path) => ({ endpoint: { address: { pipe: { path: socketPath(path) } } } }));
+  return {
+    "@type": "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
+    cluster_name: "processor",
+    endpoints: [{ lb_endpoints: workers }],
+  };
+}
+
+/** Names the files and copies nothing: the key stays where its owner put it, and Envoy sees it renewed. */
+function certificate({ settings: { tls }, baseDir = "." }: EnvoyPlan, files: EnvoyFiles): Discovery[] {
+  if (tls === undefined) return [];
+  const [certFile, keyFile] = [resolve(baseDir, tls.certFile), resolve(baseDir, tls.keyFile)];
+  const secret = {
+    "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
+    name: "front",
+    tls_certificate: { certificate_chain: { filename: certFile }, private_key: { filename: keyFile } },
+  };
+  return [discovery(files.certificate, "sds.front", [secret], checkKeyPair(certFile, keyFile))];
+}
+
+function needsRoots(plan: EnvoyPlan): boolean {
+  return [...plan.endpoints, proxyOf(plan)?.endpoint].some((endpoint) => endpoint?.tls && !endpoint.caFile);
+}
+
+/** Envoy notices a rename, and never sees half a file. */
+function replace(path: string, text: string): void {
+  if (existsSync(path) && readFileSync(path, "utf8") === text) return;
+  writeFileSync(`${path}.new`, text, { mode: 0o640 });
+  renameSync(`${path}.new`, path);
+}

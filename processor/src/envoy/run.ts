@@ -1,0 +1,189 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Clock, sleep } from "../base/clock.ts";
+import { UserError } from "../base/errors.ts";
+import { type Address, formatAddress } from "../config/values.ts";
+import type { Log } from "../telemetry/log.ts";
+import { EnvoyAdmin } from "./admin.ts";
+import { type EnvoyPlan, filesIn } from "./plan.ts";
+import { type EnvoyProcess, spawnEnvoy } from "./process.ts";
+import { type Rendered, renderEnvoy } from "./render.ts";
+
+export interface EnvoyOptions {
+  readonly binary: string;
+  /** For its configuration and admin socket: see `createRunDirectory`. */
+  readonly dir: string;
+  readonly plan: EnvoyPlan;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+const POLL_MS = 15;
+const LOAD_LIMIT_MS = 60_000;
+const EXIT_LIMIT_MS = 2000;
+const FIRST_BACKOFF_MS = 100;
+const MAX_BACKOFF_MS = 10_000;
+
+/** Resolves once Envoy accepts clients. */
+export function startEnvoy(options: EnvoyOptions): Promise<Envoy> {
+  return Envoy.start(options);
+}
+
+/** A supervised Envoy: it is restarted whenever it dies, until `drain` or `stop`. */
+export class Envoy {
+  readonly admin: EnvoyAdmin;
+  readonly #options: EnvoyOptions;
+  #plan: EnvoyPlan;
+  #rendered: Rendered;
+  #process: EnvoyProcess;
+  #address: Address;
+  #updates: Promise<unknown> = Promise.resolve();
+  #leaving = false;
+  #cancelRestart = (): void => {};
+
+  private constructor(options: EnvoyOptions) {
+    this.admin = new EnvoyAdmin(filesIn(options.dir).adminSocket);
+    this.#options = options;
+    this.#plan = options.plan;
+    this.#address = options.plan.settings.listen;
+    this.#rendered = this.#render(options.plan);
+    this.#process = this.#spawn();
+  }
+
+  static async start(options: EnvoyOptions): Promise<Envoy> {
+    const envoy = new Envoy(options);
+    try {
+      await envoy.#loaded(0);
+      // Port 0 asks for a free port, which a restart must then keep.
+      envoy.#address = { host: envoy.#address.host, port: await envoy.admin.frontPort() };
+      envoy.#render(options.plan);
+    } catch (error) {
+      await envoy.stop();
+      throw error;
+    }
+    envoy.#supervise(FIRST_BACKOFF_MS);
+    return envoy;
+  }
+
+  get pid(): number | undefined {
+    return this.#process.pid;
+  }
+
+  get address(): Address {
+    return this.#address;
+  }
+
+  /**
+   * Applies the plan's endpoints, workers and certificate, and resolves once they are in use. Open calls go on.
+   * If it rejects, the previous plan stays. Listeners keep the settings that they started with.
+   */
+  update(plan: EnvoyPlan): Promise<void> {
+    const applied = this.#updates.then(() => this.#apply(this.#withStartingListeners(plan)));
+    this.#updates = applied.catch(() => {});
+    return applied;
+  }
+
+  /** Stops accepting clients, and resolves once the open calls have ended, or Envoy has. The caller bounds the wait. */
+  async drain(): Promise<void> {
+    this.#leave();
+    let closed = false;
+    while (this.#process.isRunning()) {
+      closed ||= await this.admin.closeFront().then(
+        () => true,
+        () => false,
+      );
+      await sleep(this.#options.clock, 4 * POLL_MS);
+      if (closed && (await this.admin.isQuiet().catch(() => false))) return;
+    }
+  }
+
+  /** Cuts whatever is still open. */
+  async stop(): Promise<void> {
+    this.#leave();
+    this.#process.kill("SIGTERM");
+    const timer = this.#options.clock.after(EXIT_LIMIT_MS, () => this.#process.kill("SIGKILL"));
+    await this.#process.exited;
+    timer.cancel();
+  }
+
+  #leave(): void {
+    this.#leaving = true;
+    this.#cancelRestart();
+  }
+
+  #render(plan: EnvoyPlan): Rendered {
+    return renderEnvoy(this.#options.dir, { ...plan, settings: { ...plan.settings, listen: this.#address } });
+  }
+
+  #spawn(): EnvoyProcess {
+    const { binary, log } = this.#options;
+    const threads = this.#plan.settings.server.envoyThreads ?? Math.max(this.#plan.workers.length, 1);
+    return spawnEnvoy(binary, this.#rendered.bootstrapFile, threads, log);
+  }
+
+  #supervise(backoffMs: number): void {
+    const { clock, log } = this.#options;
+    const startedAt = clock.monotonic();
+    void this.#process.exited.then((how) => {
+      if (this.#leaving) return;
+      const delayMs = clock.monotonic() - startedAt > MAX_BACKOFF_MS ? FIRST_BACKOFF_MS : backoffMs;
+      log.error(`Envoy ended (${how}). Restarting it in ${delayMs} ms.`);
+      const timer = clock.after(delayMs, () => {
+        this.#process = this.#spawn();
+        this.#supervise(Math.min(2 * delayMs, MAX_BACKOFF_MS));
+      });
+      this.#cancelRestart = () => timer.cancel();
+    });
+  }
+
+  #withStartingListeners(plan: EnvoyPlan): EnvoyPlan {
+    const { settings: was, proxyUrl, providerSocket } = this.#options.plan;
+    const fixed = ({ settings: { listen, server, proxy, tls }, proxyUrl }: EnvoyPlan): unknown => [
+      [listen, server, proxy, tls === undefined],
+      proxyUrl?.reveal(),
+    ];
+    if (!isDeepStrictEqual(fixed(plan), fixed(this.#options.plan))) {
+      this.#options.log.warn("Changes to listen, server and proxy, and turning tls on or off, need a restart.");
+    }
+    const tls = was.tls && (plan.settings.tls ?? this.#plan.settings.tls);
+    return { ...plan, settings: { ...was, tls }, proxyUrl, providerSocket };
+  }
+
+  async #apply(plan: EnvoyPlan): Promise<void> {
+    const refusals = await this.admin.refusals(this.#rendered.live).catch(() => 0);
+    this.#rendered = this.#render(plan);
+    try {
+      // An Envoy that is down reads the files when it is back.
+      await this.#loaded(refusals).catch((error: unknown) => {
+        if (this.#process.isRunning()) throw error;
+      });
+      this.#plan = plan;
+    } catch (error) {
+      // Envoy applies the good part of a file that it refuses.
+      this.#rendered = this.#render(this.#plan);
+      throw error;
+    }
+  }
+
+  async #loaded(earlierRefusals: number): Promise<void> {
+    const { clock } = this.#options;
+    const { live } = this.#rendered;
+    const deadline = clock.monotonic() + LOAD_LIMIT_MS;
+    while (!(await this.admin.hasLoaded(live).catch(() => false))) {
+      const refused = (await this.admin.refusals(live).catch(() => 0)) > earlierRefusals;
+      await sleep(clock, POLL_MS);
+      if (!this.#process.isRunning()) throw this.#whyItEnded(await this.#process.exited);
+      if (refused) throw new UserError(`Envoy refused its configuration: ${this.#process.lastComplaint()}`);
+      if (clock.monotonic() > deadline) throw new UserError(`Envoy was not ready within ${LOAD_LIMIT_MS / 1000} s.`);
+    }
+  }
+
+  #whyItEnded(how: string): UserError {
+    const complaint = this.#process.lastComplaint();
+    const [, unbound] = /'front'.*cannot bind '[^']*': ([\w ]+)/.exec(complaint) ?? [];
+    if (unbound === undefined) return new UserError(`Envoy (${this.#options.binary}) ended: ${complaint || how}`);
+    const cause = unbound.includes("in use") ? "another program is using that port" : unbound.toLowerCase();
+    return new UserError(
+      `Cannot listen on ${formatAddress(this.#address)}: ${cause}. Set "listen" to another address.`,
+    );
+  }
+}

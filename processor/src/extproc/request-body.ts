@@ -1,0 +1,141 @@
+import type { Transform } from "node:stream";
+import type { Clock, Timer } from "../base/clock.ts";
+import { Refusal } from "../canonical/failure.ts";
+import type { HeaderMap } from "../wire/http.ts";
+import { type Decompressor, decompressorFor } from "./compression.ts";
+import type { ByteBudget, Limits } from "./limits.ts";
+
+export interface BodyRules {
+  readonly limits: Limits;
+  readonly budget: ByteBudget;
+  readonly clock: Clock;
+}
+
+type State = "arriving" | "decompressing" | "whole" | "released" | Refusal;
+
+/** Gathers a request's body as Envoy sends it, whether or not anyone has asked for it yet. */
+export class RequestBody {
+  readonly #rules: BodyRules;
+  readonly #decompressor: Decompressor | undefined;
+  #state: State = "arriving";
+  #pieces: Buffer[] = [];
+  #heldBytes = 0;
+  #timer: Timer | undefined;
+  #decompressing: Transform | undefined;
+  #reader: PromiseWithResolvers<Buffer> | undefined;
+
+  constructor(headers: HeaderMap, rules: BodyRules) {
+    this.#rules = rules;
+    const decompressor = decompressorFor(headers["content-encoding"]);
+    this.#decompressor = typeof decompressor === "function" ? decompressor : undefined;
+
+    if (headers.upgrade !== undefined) {
+      this.#refuse(new Refusal("upgrade-required", "The gateway does not carry WebSockets. Use plain HTTP."));
+    } else if (decompressor === "unknown") {
+      const message = "The request's content-encoding must be one of gzip, deflate, br and zstd.";
+      this.#refuse(new Refusal("invalid-request", message, { status: 415 }));
+    } else if (Number(headers["content-length"]) > rules.limits.maxRequestSize) {
+      this.#refuse(this.#tooLarge());
+    } else {
+      this.#timer = rules.clock.after(rules.limits.uploadTimeout, () => this.#refuse(this.#tooSlow()));
+    }
+  }
+
+  read(): Promise<Buffer> {
+    if (this.#state instanceof Refusal) return Promise.reject(this.#state);
+    if (this.#state === "released") return Promise.reject(new Refusal("cancelled", "The call has ended."));
+    if (this.#state === "whole") return Promise.resolve(this.#joined());
+    this.#reader ??= Promise.withResolvers();
+    return this.#reader.promise;
+  }
+
+  add(chunk: Buffer): void {
+    if (this.#state === "arriving" && chunk.length > 0) this.#hold(chunk);
+  }
+
+  end(): void {
+    if (this.#state !== "arriving") return;
+    this.#stopTimer();
+    if (this.#decompressor === undefined || this.#heldBytes === 0) this.#complete();
+    else this.#decompress(this.#decompressor);
+  }
+
+  release(): void {
+    if (this.#state === "released") return;
+    this.#reader?.reject(new Refusal("cancelled", "The client left before its request had arrived."));
+    this.#close("released");
+  }
+
+  #hold(chunk: Buffer): void {
+    if (this.#heldBytes + chunk.length > this.#rules.limits.maxRequestSize) {
+      this.#refuse(this.#tooLarge());
+    } else if (this.#rules.budget.take(chunk.length)) {
+      this.#heldBytes += chunk.length;
+      this.#pieces.push(chunk);
+    } else {
+      const message = "The gateway holds as many request bodies as server.requestMemory allows. Try again.";
+      this.#refuse(new Refusal("overloaded", message, { retryAfterMs: 1000 }));
+    }
+  }
+
+  #decompress(decompressor: Decompressor): void {
+    const compressed = this.#joined();
+    this.#drop();
+    this.#state = "decompressing";
+    this.#decompressing = decompressor(compressed)
+      .on("data", (chunk: Buffer) => this.#state === "decompressing" && this.#hold(chunk))
+      .on("end", () => this.#state === "decompressing" && this.#complete())
+      .on("error", ({ message }) => {
+        this.#refuse(new Refusal("invalid-request", `The body does not match its content-encoding: ${message}.`));
+      })
+      .end(compressed);
+  }
+
+  #joined(): Buffer {
+    const only = this.#pieces.length === 1 ? this.#pieces[0] : undefined;
+    const whole = only ?? Buffer.concat(this.#pieces, this.#heldBytes);
+    this.#pieces = [whole];
+    return whole;
+  }
+
+  #complete(): void {
+    this.#state = "whole";
+    this.#reader?.resolve(this.#joined());
+    this.#reader = this.#decompressing = undefined;
+  }
+
+  #refuse(refusal: Refusal): void {
+    this.#reader?.reject(refusal);
+    this.#close(refusal);
+  }
+
+  #close(state: State): void {
+    this.#state = state;
+    this.#stopTimer();
+    this.#decompressing?.destroy();
+    this.#reader = this.#decompressing = undefined;
+    this.#drop();
+  }
+
+  #drop(): void {
+    this.#rules.budget.giveBack(this.#heldBytes);
+    this.#heldBytes = 0;
+    this.#pieces = [];
+  }
+
+  #stopTimer(): void {
+    this.#timer?.cancel();
+    this.#timer = undefined;
+  }
+
+  #tooLarge(): Refusal {
+    const limit = `the limit of ${this.#rules.limits.maxRequestSize} bytes (server.maxRequestSize)`;
+    const when = this.#state === "decompressing" ? " once decompressed" : "";
+    return new Refusal("too-large", `The request body is over ${limit}${when}.`);
+  }
+
+  #tooSlow(): Refusal {
+    const limit = `${this.#rules.limits.uploadTimeout / 1000} s (server.uploadTimeout)`;
+    return new Refusal("invalid-request", `The request body did not arrive within ${limit}.`, { status: 408 });
+  }
+}

@@ -1,0 +1,98 @@
+import type { Clock } from "../base/clock.ts";
+import type { Address } from "../config/values.ts";
+import type { Carrier, Handler } from "../pipeline/exchange.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { EnvoyStream } from "./answer.ts";
+import { confirmEnvoysError, EnvoyExchange, type Worker } from "./exchange.ts";
+import { type StreamListener, serveGrpc } from "./grpc.ts";
+import { ByteBudget, type Limits } from "./limits.ts";
+import { decode } from "./messages.ts";
+import { Relay } from "./relay.ts";
+
+export interface ProcessorOptions {
+  /** The path of a Unix socket, or a TCP address. */
+  readonly listen: string | Address;
+  readonly providerSocket: string;
+  /** An exchange that is still unanswered when its handler's promise settles gets an error. */
+  readonly handler: Handler;
+  readonly limits: Limits;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+export interface Processor {
+  /** For calls that belong to no exchange. */
+  readonly relay: Carrier;
+  /** Calls whose handler is still at work, or whose answer Envoy has yet to take. */
+  openCalls(): number;
+  /** Cuts the open calls, as if their clients had left, and resolves once their handlers have settled them. */
+  stop(): Promise<void>;
+}
+
+const SETTLE_LIMIT_MS = 2000;
+
+export async function startProcessor(options: ProcessorOptions): Promise<Processor> {
+  const { handler, limits, clock, log } = options;
+  const relay = new Relay(options.providerSocket, limits);
+  const worker: Worker = { relay, limits, clock, budget: new ByteBudget(limits.requestMemory) };
+  let openCalls = 0;
+  let onIdle: (() => void) | undefined;
+
+  async function run(exchange: EnvoyExchange, closed: Promise<void>): Promise<void> {
+    openCalls++;
+    try {
+      await handler(exchange);
+      if (exchange.handlerEnded()) log.error("A call's handler ended without finishing its answer.");
+    } catch (error) {
+      log.error({ err: error }, "A call's handler failed.");
+      exchange.handlerEnded();
+    }
+    await closed;
+    if (--openCalls === 0) onIdle?.();
+  }
+
+  function accept(stream: EnvoyStream): StreamListener {
+    const closed = Promise.withResolvers<void>();
+    let exchange: EnvoyExchange | undefined;
+    let refused = false;
+    return {
+      message(bytes) {
+        try {
+          const message = decode(bytes);
+          if (exchange !== undefined) return exchange.receive(message);
+          if (message.type !== "headers") return refused ? undefined : stream.fail();
+          // A request that Envoy refuses outright shows up here as its reply alone.
+          refused = message.side === "response";
+          if (refused) return confirmEnvoysError(stream, message);
+          exchange = new EnvoyExchange(stream, message, worker);
+          void run(exchange, closed.promise);
+        } catch (error) {
+          // One call's fault must not take the worker's other streams with it.
+          log.error({ err: error }, "A message from Envoy could not be handled.");
+          stream.fail();
+        }
+      },
+      closed() {
+        closed.resolve();
+        exchange?.streamClosed();
+      },
+    };
+  }
+
+  const server = await serveGrpc(options.listen, accept);
+  return {
+    relay,
+    openCalls: () => openCalls,
+    async stop() {
+      server.forceShutdown();
+      if (openCalls > 0) {
+        const idle = Promise.withResolvers<void>();
+        onIdle = idle.resolve;
+        const timer = clock.after(SETTLE_LIMIT_MS, idle.resolve);
+        await idle.promise;
+        timer.cancel();
+      }
+      relay.close();
+    },
+  };
+}
