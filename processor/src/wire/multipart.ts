@@ -52,7 +52,8 @@ export function parseForm(body: Buffer, boundary: string): FormPart[] {
 }
 
 function nameIn(headers: string): string {
-  const dispositions = headers.split(/\r\n|[\r\n]/).filter((line) => /^\s*content-disposition/i.test(line));
+  // A line that starts with white space continues the one before it, for some parsers.
+  const dispositions = headers.split(/\r\n|[\r\n]/).filter((line) => /^(\s|content-disposition)/i.test(line));
   const parameters = /^content-disposition:[ \t]*form-data[ \t]*(.*)$/is.exec(dispositions[0] ?? "")?.[1] ?? "";
   const found = [...parameters.matchAll(PARAMETER)];
   const [[, key, quoted, bare] = [], ...others] = found.filter(([, name = ""]) => /^name(\*|$)/i.test(name));
