@@ -27,12 +27,13 @@ const OWN_HEADER =
 
 /** Undefined after reporting a mistake. It touches no network: that begins with the account's `start`. */
 export function openAccount(name: string, settings: ProviderSettings, context: AccountContext): Account | undefined {
-  const secret = (field: "apiKey" | "credentials"): Secret | undefined => {
+  const secret = (field: "apiKey" | "credentials" | "stateKey"): Secret | undefined => {
     const reference = settings[field];
     return reference === undefined ? undefined : context.secret(reference, field);
   };
   const apiKey = secret("apiKey");
   const credentials = secret("credentials");
+  const stateKey = secret("stateKey");
   const headers = Object.entries(settings.headers ?? {}).map(
     ([header, value]) => [header.toLowerCase(), context.secret(value, `headers.${header}`)] as const,
   );
@@ -53,6 +54,7 @@ export function openAccount(name: string, settings: ProviderSettings, context: A
     provider: name,
     apiKey,
     credentials,
+    stateKey,
     headers: Object.fromEntries(headers),
     baseUrls: baseUrls.map((url) => new URL(url)),
     caFile,
@@ -75,7 +77,7 @@ function baseUrlsOf(settings: ProviderSettings): readonly string[] {
 
 function* fieldMistakes(settings: ProviderSettings): Iterable<FieldMistake> {
   const { vendor } = settings;
-  const { takes = [], needs = [] } = VENDORS[vendor];
+  const { takes = [], needs = [], dialects } = VENDORS[vendor];
   for (const field of VENDOR_SETTINGS) {
     if (settings[field] && !takes.includes(field)) yield [field, `${vendor} has no use for ${field}. Remove it.`];
   }
@@ -84,6 +86,7 @@ function* fieldMistakes(settings: ProviderSettings): Iterable<FieldMistake> {
     const excused = field === "apiKey" && settings.baseUrl !== undefined;
     if (settings[field] === undefined && !excused) yield ["vendor", `${vendor} needs ${field}. Add it.`];
   }
+  if (settings.stateKey && !dialects.responses) yield ["stateKey", `${vendor} stores no responses. Remove stateKey.`];
   for (const field of ["profile", "credentials"] as const) {
     if (settings[field] && settings.apiKey) yield [field, `apiKey would be used in place of ${field}. Keep one.`];
   }

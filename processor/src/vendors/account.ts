@@ -4,12 +4,15 @@ import { headerValue } from "./auth/api-key.ts";
 import { type CredentialSource, fingerprint } from "./auth/credential.ts";
 import type { Account } from "./contract.ts";
 import { VENDORS, type VendorName } from "./index.ts";
+import { storedIds } from "./stored/ids.ts";
 import type { Site } from "./vendor.ts";
 
 export interface AccountOptions extends CredentialSource, Site {
   readonly vendor: VendorName;
   readonly baseUrls: readonly URL[];
   readonly caFile?: string;
+  readonly stateKey?: Secret;
+  readonly reservedFor?: string;
   readonly headers?: Readonly<Record<string, Secret>>;
 }
 
@@ -17,6 +20,8 @@ export function createAccount(options: AccountOptions): Account {
   const { provider, vendor, baseUrls, caFile, region, project, apiVersion, betas } = options;
   const traits = VENDORS[vendor];
   const site = { region, project, apiVersion, betas };
+  const issuer = fingerprint(vendor, provider).slice(0, 8);
+  const stateKeys = [options.stateKey, options.apiKey].filter((key) => key !== undefined);
   const credential = traits.auth(options);
   const vendorHeaders = { "user-agent": "sluice", ...traits.headers?.(site) };
   const configuredHeaders = Object.entries(options.headers ?? {});
@@ -30,7 +35,8 @@ export function createAccount(options: AccountOptions): Account {
     traits,
     site,
     endpoints: bases.map((base) => base.endpoint),
-    issuer: fingerprint(vendor, provider).slice(0, 8),
+    issuer,
+    storedIds: storedIds(issuer, stateKeys, options.reservedFor),
     credentialId: () => credential.id(),
     start: async () => credential.start?.(),
     close: () => credential.close?.(),

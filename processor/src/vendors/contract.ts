@@ -5,6 +5,7 @@ import type { Failure } from "../canonical/failure.ts";
 import type { StreamReader } from "../dialects/contract.ts";
 import type { Endpoint, HeaderMap, ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Json } from "../wire/json.ts";
+import type { StoredIds } from "./stored/ids.ts";
 import type { Site, Vendor } from "./vendor.ts";
 
 /** A request to a provider that has no address and no credential yet. */
@@ -26,6 +27,7 @@ export interface Account {
   readonly endpoints: readonly Endpoint[];
   /** Names this account in the signatures that it issues. */
   readonly issuer: string;
+  readonly storedIds: StoredIds;
   /** Changes when the credential does, and reveals nothing of it. */
   credentialId(): string;
   /** Adds the address and the credential. Throws or rejects with a `Refusal` while there is no credential. */
@@ -52,6 +54,8 @@ export interface Edits {
   /** Lowers the caller's cap, or sets one. */
   readonly maxOutputTokens?: number;
   readonly unsupported: "reject" | "drop";
+  /** The app, as `TEAM/APP`, whose stored state the request may name. Absent for the gateway's own calls. */
+  readonly owner?: string;
   /** The caller's `x-gateway.extra`: fields by vendor. */
   readonly extra?: Json;
   /** Later steps edit or join the answer, so no frame may be forwarded as bytes. */

@@ -4,16 +4,17 @@ import type { ClientRequest } from "../dialects/contract.ts";
 import { encodeEmbeddings } from "../dialects/embeddings/encode.ts";
 import { encodePassThrough } from "../dialects/pass-through/encode.ts";
 import { countReply, encodeFor, readError } from "../dialects/provider.ts";
-import type { EncodeOptions, ReplyReader } from "../dialects/target.ts";
+import type { ReplyReader } from "../dialects/target.ts";
 import type { HeaderMap, ProviderRequest, ReplyHead } from "../wire/http.ts";
 import type { Account, AnswerReader, Destination, Draft, Edits, Translation, WholeAnswer } from "./contract.ts";
+import { encodeWithStoredState } from "./stored/encode.ts";
 import type { Placement, Surface } from "./vendor.ts";
 
 const JSON_BODY = { "content-type": "application/json" };
 
 /** Throws a `Refusal` or a `JsonError` for a request that this target cannot take. */
 export function translate(request: ClientRequest, destination: Destination, edits: Edits): Translation {
-  const options = { ...edits, extra: edits.extra?.get(destination.account.vendor) };
+  const options: Edits = { ...edits, extra: edits.extra?.get(destination.account.vendor) };
   switch (request.operation) {
     case "generate":
     case "count-tokens":
@@ -43,7 +44,7 @@ function surfaceFor({ account, dialect }: Destination, at: Placement, client: Di
   return chosen;
 }
 
-function translateConversation(request: ClientRequest, destination: Destination, options: EncodeOptions): Translation {
+function translateConversation(request: ClientRequest, destination: Destination, options: Edits): Translation {
   const { account, model, capabilities } = destination;
   const at = placementOf(destination);
   const [dialect, surface] = surfaceFor(destination, at, request.dialect);
@@ -51,8 +52,11 @@ function translateConversation(request: ClientRequest, destination: Destination,
   if (count === undefined || (count?.sameDialectOnly && dialect !== request.dialect)) return estimateCount(request);
 
   const quirks = surface.quirks?.(at) ?? {};
-  const encoded = encodeFor(request, { dialect, model, issuer: account.issuer, capabilities, quirks }, options);
-  const { reader } = encoded;
+  const target = { dialect, model, issuer: account.issuer, capabilities, quirks };
+  const encoded =
+    dialect === "responses" && request.dialect === "responses" && options.owner !== undefined
+      ? encodeWithStoredState(request, target, options, account.storedIds, options.owner)
+      : encodeFor(request, target, options);
   const draft = post(
     count ? count.path(at) : surface.path(at, request.stream),
     // A key can reach several workspaces, and which one pays is not the caller's choice.
@@ -63,7 +67,7 @@ function translateConversation(request: ClientRequest, destination: Destination,
     dropped: encoded.dropped,
     maxOutputTokens: encoded.maxOutputTokens,
     requests: sealing(account, [draft]),
-    reader: readingOne(reader),
+    reader: readingOne(encoded.reader),
   };
 }
 
@@ -73,7 +77,7 @@ function estimateCount(request: ClientRequest): Translation {
   return { dropped: [], requests: () => [], reader: unstreamed(request.dialect, answering(answer)) };
 }
 
-function translateEmbeddings(request: ClientRequest, destination: Destination, options: EncodeOptions): Translation {
+function translateEmbeddings(request: ClientRequest, destination: Destination, options: Edits): Translation {
   const { account, model } = destination;
   const service = account.traits.embeddings?.(placementOf(destination));
   if (!service) {
@@ -85,7 +89,7 @@ function translateEmbeddings(request: ClientRequest, destination: Destination, o
   return { dropped, requests: sealing(account, drafts), reader: unstreamed(service.format.errorDialect, read) };
 }
 
-function translatePassThrough(request: ClientRequest, destination: Destination, options: EncodeOptions): Translation {
+function translatePassThrough(request: ClientRequest, destination: Destination, options: Edits): Translation {
   const { account, model } = destination;
   const { path, headers, body, reader } = encodePassThrough(request, model, options.extra);
   const providerPath = account.traits.otherPath?.(path, placementOf(destination));

@@ -37,6 +37,9 @@ export const providerAccountFields = {
     .array(z.string().min(1))
     .optional()
     .describe("bedrock, vertex: anthropic-beta flags to pass on, besides those known to work there."),
+  stateKey: secretReference
+    .optional()
+    .describe("Signs the ids of stored responses. Default: apiKey, and then those ids stop working when it changes."),
   reservedFor: z
     .string()
     .regex(/^[^/]+\/[^/]+$/, "must be TEAM/APP")
