@@ -14,13 +14,17 @@ export interface AccountOptions {
   readonly allowForeignState?: boolean;
 }
 
+interface StoredResponse {
+  readonly output: readonly { readonly call_id?: string }[];
+}
+
 const MAX_STORED_RESPONSES = 10_000;
 
 /** One simulator is one account: its credentials, and the state that only it can read. */
 export class Account {
   readonly options: AccountOptions;
   readonly name: string;
-  readonly responses = new BoundedMap<string, object>(MAX_STORED_RESPONSES);
+  readonly responses = new BoundedMap<string, StoredResponse>(MAX_STORED_RESPONSES);
 
   constructor(name: string, options: AccountOptions) {
     this.name = name;

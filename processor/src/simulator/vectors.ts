@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
-import { refuse } from "./api.ts";
+import { type ApiRequest, type Job, refuse } from "./api.ts";
+import { tokensOf } from "./model.ts";
 
 const DEFAULT_DIMENSIONS = 64;
 const MAX_DIMENSIONS = 4096;
@@ -14,4 +15,15 @@ export function embed(text: string, dimensions: number = DEFAULT_DIMENSIONS): nu
   }
   const length = Math.hypot(...counts);
   return counts.map((count) => Math.fround(count / length));
+}
+
+/** For the APIs that name the model in the path. `bodyWith` is given the count of input tokens, if it is to report one. */
+export function embeddingJob(request: ApiRequest, bodyWith: (tokens: number | undefined) => object): Job {
+  return {
+    model: request.params.model ?? "",
+    reply(behaviour) {
+      const tokens = tokensOf(request, behaviour.usage);
+      return { tokens, body: JSON.stringify(bodyWith(behaviour.omitUsage ? undefined : tokens.input)) };
+    },
+  };
 }

@@ -48,6 +48,43 @@ export function acceptEmbeddings(request: ApiRequest): Job {
   };
 }
 
+const texts = z.union([z.string(), z.array(z.unknown()).min(1)]);
+
+/** Flags, as violence, any input that holds the word "flagged". */
+export function acceptModeration(request: ApiRequest): Job {
+  const body = read(request, z.object({ model, input: texts }), request.body);
+  const results = [body.input].flat().map((input) => {
+    const flagged = JSON.stringify(input).includes("flagged");
+    return { flagged, categories: { violence: flagged }, category_scores: { violence: flagged ? 0.99 : 0.01 } };
+  });
+  const served = body.model ?? "omni-moderation-latest";
+  return freeJob(served, { id: `modr-${request.id.slice(4)}`, model: served, results });
+}
+
+export function acceptRerank(request: ApiRequest): Job {
+  const schema = z.object({
+    model: text,
+    query: text,
+    documents: z.array(text).min(1),
+    top_n: z.int().min(1).optional(),
+  });
+  const body = read(request, schema, request.body);
+  const query = embed(body.query);
+  const nearness = (document: string): number => embed(document).reduce((sum, x, at) => sum + x * (query[at] ?? 0), 0);
+  const results = body.documents
+    .map((document, index) => ({ index, relevance_score: nearness(document) }))
+    .sort((a, b) => b.relevance_score - a.relevance_score)
+    .slice(0, body.top_n);
+  return {
+    model: body.model,
+    prompt: body.query,
+    reply(behaviour) {
+      const tokens = tokensOf(request, behaviour.usage);
+      return { tokens, body: JSON.stringify({ model: body.model, results, usage: { total_tokens: tokens.input } }) };
+    },
+  };
+}
+
 export function listModels({ account }: ApiRequest): Job {
   const models = account.options.models ?? ["simulator"];
   const data = models.map((id) => ({ id, object: "model", created: CREATED, owned_by: "simulator" }));
