@@ -4,7 +4,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { programsNamed } from "../../processor/src/base/binaries-path.js";
-import { cached, progress } from "../../processor/src/base/cache-dir.js";
+import { cacheDir, cached, progress } from "../../processor/src/base/cache-dir.js";
 import { messageOf, UserError } from "../../processor/src/base/errors.ts";
 
 interface Program {
@@ -14,6 +14,8 @@ interface Program {
   debian?: string;
   /** Where systems install it, off PATH. */
   elsewhere?: string;
+  /** Root runs it as another user, who cannot reach root's own cache. */
+  refusesRoot?: boolean;
   /** What `--version` must print, if not every version will do. */
   version?: { pattern: RegExp; wanted: string };
 }
@@ -25,7 +27,7 @@ const PROGRAMS = {
     version: { pattern: /^Redis server v=([89]|\d\d)\./, wanted: "Redis 8 or later, which has vector sets" },
   },
   "nats-server": { debian: "nats-server", elsewhere: "/usr/sbin/nats-server" },
-  postgres: { conda: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/postgres" },
+  postgres: { conda: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/postgres", refusesRoot: true },
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;
@@ -62,12 +64,14 @@ export async function findProgram(name: ProgramName): Promise<string> {
   }
 }
 
-async function install(name: string, { conda, debian }: Program): Promise<string> {
+async function install(name: string, { conda, debian, refusesRoot }: Program): Promise<string> {
   const source = conda ?? debian ?? name;
-  const folder = await cached(`${source.replace(/[^\w.]+/g, "-")}-${process.platform}-${process.arch}`, (into) => {
-    progress(`installing ${source} from ${conda ? "conda-forge" : "Debian"} (once)`);
+  const cache = refusesRoot && process.getuid?.() === 0 ? "/var/cache/sluice" : cacheDir();
+  const fill = (into: string) => {
+    progress(`installing ${source} from ${conda ? "conda-forge" : "Debian"} (once) into ${cache}`);
     return conda ? fromConda(conda, into) : fromDebian(source, into);
-  });
+  };
+  const folder = await cached(`${source.replace(/[^\w.]+/g, "-")}-${process.platform}-${process.arch}`, fill, cache);
   const path = ["env/bin", "usr/bin", "usr/sbin"].map((bin) => join(folder, bin, name)).find(existsSync);
   if (!path) throw new Error(`${source} holds no ${name}`);
   return path;

@@ -20,14 +20,15 @@ export function cacheDir() {
  *
  * @param {string} name
  * @param {(folder: string) => Promise<void>} fill
+ * @param {string} [cache]
  * @returns {Promise<string>}
  */
-export async function cached(name, fill) {
-  const link = join(cacheDir(), name);
+export async function cached(name, fill, cache = cacheDir()) {
+  const link = join(cache, name);
   if (existsSync(link)) return realpath(link);
   // A link whose folder was deleted would otherwise block the name for good.
   if (lstatSync(link, { throwIfNoEntry: false }) && !existsSync(link)) rmSync(link, { force: true });
-  await mkdir(cacheDir(), { recursive: true });
+  await mkdir(cache, { recursive: true });
   const folder = await mkdtemp(`${link}.`);
   try {
     await fill(folder);
