@@ -6,6 +6,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ROOT } from "./lib/checkout.js";
+import { installDependencies } from "./lib/dependencies.js";
 
 const SOURCE = join(ROOT, "processor/src");
 const DIST = join(ROOT, "processor/dist");
@@ -42,4 +43,7 @@ function build() {
   }
 }
 
-if (isForPackage()) build();
+if (isForPackage()) {
+  await installDependencies("development");
+  build();
+}

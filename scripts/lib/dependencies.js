@@ -26,6 +26,8 @@ export async function installDependencies(need) {
     const withTools = need === "development" || Object.values(installed()).some(({ dev }) => dev);
     progress(`installing ${withTools ? "dependencies and development tools" : "dependencies"}`);
     const options = ["--no-save", "--ignore-scripts", "--no-audit", "--no-fund", "--fetch-retries=1"];
+    // An npm that runs this script hands down its own flags.
+    options.push("--global=false", "--dry-run=false");
     const worked = await runStep("npm", ["install", ...options, withTools ? "--include=dev" : "--omit=dev"], {
       cwd: ROOT,
       // On an older Node, npm would skip the optional packages that ask for a newer one.
