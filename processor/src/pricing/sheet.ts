@@ -77,9 +77,8 @@ function dearest(base: PicoUsd | undefined, ...others: (PicoUsd | undefined)[]):
 
 export function worstCost(sheet: Sheet, inputTokens: number, outputTokens: number): PicoUsd | undefined {
   const rates = ratesFor(sheet, inputTokens);
-  // Sold by the second or the character: the price is known, but the quantity is not until the call ends.
-  if (rates.input === undefined && rates.output === undefined)
-    return Object.keys(sheet.fees).length > 0 ? 0n : undefined;
+  // Sold by the second or the character. The quantity is not known until the call ends, so one piece stands for it.
+  if (rates.input === undefined && rates.output === undefined) return Object.values(sheet.fees)[0];
   return sum([
     [inputTokens, dearest(rates.input, rates.cacheRead, rates.cacheWrite, rates.cacheWriteHour, rates.inputAudio)],
     [outputTokens, dearest(rates.output, rates.reasoning, rates.outputAudio)],

@@ -1,0 +1,100 @@
+import { type Timer, within } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { ReadSpend, SpendDimension } from "./contract.ts";
+import type { Counter } from "./counters.ts";
+import { periodAt } from "./periods.ts";
+import { coversModel, type Rule, type Rulebook } from "./rules.ts";
+import { atCeilingPrice, type Books } from "./tab.ts";
+
+const SPANS = ["day", "week", "month"] as const;
+const DIMENSIONS: readonly SpendDimension[] = ["team", "app", "key", "environment", "tenant", "user", "model"];
+const READ_LIMIT_MS = 10_000;
+const FIRST_DELAY_MS = 1_000;
+const RETRY_DELAY_MS = 5_000;
+const LAST_DELAY_MS = 300_000;
+
+/**
+ * Brings the ledger's totals into the budgets' counters. The ledger lags behind whatever made a reading necessary,
+ * so each is followed by more, ever further apart.
+ */
+export class Restorer {
+  readonly #books: Books;
+  readonly #rulebook: () => Rulebook;
+  readonly #readSpend: ReadSpend;
+  readonly #log: Log;
+  #delayMs = FIRST_DELAY_MS;
+  #timer: Timer | undefined;
+  #state: "idle" | "reading" | "stopped" = "idle";
+  #failing = false;
+
+  constructor(books: Books, rulebook: () => Rulebook, readSpend: ReadSpend, log: Log) {
+    this.#books = books;
+    this.#rulebook = rulebook;
+    this.#readSpend = readSpend;
+    this.#log = log;
+  }
+
+  /** Never rejects. */
+  start(): Promise<void> {
+    this.#delayMs = FIRST_DELAY_MS;
+    return this.#read();
+  }
+
+  stop(): void {
+    this.#state = "stopped";
+    this.#timer?.cancel();
+  }
+
+  async #read(): Promise<void> {
+    if (this.#state !== "idle") return;
+    this.#state = "reading";
+    this.#timer?.cancel();
+    try {
+      this.#books.store.restore(await within(this.#books.clock, READ_LIMIT_MS, "Reading spend", this.#totals()));
+      if (this.#failing) this.#log.info("Budgets have read their spend from the ledger");
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing)
+        this.#log.warn({ cause: messageOf(error) }, "Budgets cannot read their spend from the ledger");
+      this.#failing = true;
+    }
+    if (this.#state !== "reading") return;
+    this.#state = "idle";
+    const delayMs = this.#failing ? Math.min(this.#delayMs, RETRY_DELAY_MS) : this.#delayMs;
+    this.#delayMs = Math.min(delayMs * 2, LAST_DELAY_MS);
+    this.#timer = this.#books.clock.after(delayMs, () => void this.#read());
+  }
+
+  async #totals(): Promise<Map<Counter, Map<string, bigint>>> {
+    const rulebook = this.#rulebook();
+    const { teams, settings } = rulebook.snapshot;
+    const budgets = rulebook.budgets();
+    const totals = new Map<Counter, Map<string, bigint>>();
+    for (const span of SPANS) {
+      const inUse = budgets?.filter((rule) => rule.span === span);
+      if (inUse?.length === 0) continue;
+      const by = DIMENSIONS.filter((dimension) => !inUse || inUse.some((rule) => needs(rule, dimension)));
+      const { startMs, endMs } = periodAt(span, this.#books.clock.now());
+
+      for (const row of await this.#readSpend({ fromMs: startMs, toMs: endMs, by })) {
+        const scopes = { ...row, team: row.team ?? "", app: row.app ?? "" };
+        const cost = row.cost + (atCeilingPrice(settings, row.unpricedInput, row.unpricedOutput) ?? 0n);
+        const counters = rulebook
+          .ofCaller(scopes, teams.get(scopes.team)?.apps.get(scopes.app))
+          .filter((rule) => rule.span === span && coversModel(rule, row.model ?? ""))
+          .flatMap((rule) => this.#books.counters.at(rule, scopes, startMs) ?? []);
+        for (const counter of new Set(counters)) {
+          const byRun = totals.get(counter) ?? new Map<string, bigint>();
+          totals.set(counter, byRun.set(row.run, (byRun.get(row.run) ?? 0n) + cost));
+        }
+      }
+    }
+    return totals;
+  }
+}
+
+function needs({ selector, narrow }: Rule, dimension: SpendDimension): boolean {
+  if (dimension === "team" || dimension === "app") return true;
+  return dimension === "model" ? selector.model !== undefined : narrow.includes(dimension);
+}
