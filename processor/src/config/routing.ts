@@ -1,3 +1,4 @@
+import { suggest } from "../base/near-miss.ts";
 import { matchesPattern } from "../base/pattern.ts";
 import type { ConfigPath, Mistake } from "./mistake.ts";
 import type { AppSettings, ModelSettings, Settings } from "./schema.ts";
@@ -53,7 +54,10 @@ function checkRule({ when, model, tier }: Rule, settings: Settings, path: Config
   const tiers = (chosen ? [chosen] : Object.values(settings.models)).flatMap(({ targets }) =>
     targets.map((target) => target.tier),
   );
+  const apps = Object.values(settings.teams).flatMap((team) => Object.keys(team.apps));
   return [
+    ...checkNames(when.team, Object.keys(settings.teams), [...path, "when", "team"]),
+    ...checkNames(when.app, apps, [...path, "when", "app"]),
     ...mistakeIf(model === undefined && tier === undefined, path, 'chooses nothing. Give it a "model" or a "tier".'),
     ...mistakeIf(model !== undefined && !chosen, [...path, "model"], undeclared(model ?? "", settings)),
     ...mistakeIf(
@@ -67,6 +71,12 @@ function checkRule({ when, model, tier }: Rule, settings: Settings, path: Config
       "is above maxInputTokens, so the rule fits no call.",
     ),
   ];
+}
+
+function checkNames(names: readonly string[] = [], declared: readonly string[], path: ConfigPath): Mistake[] {
+  return names
+    .filter((name) => !name.includes("*") && !declared.includes(name))
+    .map((name) => ({ path, message: `"${name}" is not declared. ${suggest(name, declared)}` }));
 }
 
 function checkPins({ pin = {} }: AppSettings, settings: Settings, path: ConfigPath): Mistake[] {
@@ -88,7 +98,7 @@ function modelNamed(name: string, { models }: Settings): ModelSettings | undefin
 }
 
 function undeclared(name: string, { models }: Settings): string {
-  return `names the model "${name}", which is not declared. Use one of: ${Object.keys(models).join(", ")}.`;
+  return `"${name}" is not declared under models. ${suggest(name, Object.keys(models))}`;
 }
 
 function mistakeIf(wrong: boolean, path: ConfigPath, message: string): Mistake[] {

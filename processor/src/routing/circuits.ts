@@ -19,6 +19,10 @@ export class Circuits {
       new SharedCircuits(clock, redis, (id, state) => this.#enter(id, records.target(id, true).circuit, state));
   }
 
+  async ready(): Promise<void> {
+    await this.#shared?.ready;
+  }
+
   change(id: string, circuit: Circuit, state: CircuitState): void {
     this.#enter(id, circuit, state);
     this.#shared?.publish(id, state);

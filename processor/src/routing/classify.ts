@@ -55,13 +55,20 @@ export interface Circumstances {
 
 export function classify(failure: Failure, { target, accepted, maxWaitMs }: Circumstances): Verdict {
   if (isMissingModel(failure, target)) return { next: "fall-back", fault: false };
+  // The caller decides how much it asks for.
+  if (failure.code === "answer_too_large") return CALLERS;
   const verdict = VERDICTS[failure.kind];
   if (verdict.next !== "retry") return verdict;
   if ((failure.retryAfterMs ?? 0) > maxWaitMs) return { next: "fall-back", fault: verdict.fault, rests: "target" };
-  return accepted ? { next: "fall-back", fault: verdict.fault } : verdict;
+  return accepted || failure.final ? { next: "fall-back", fault: verdict.fault } : verdict;
 }
 
 /** A model that the config names and the provider has retired is no mistake of the caller's. */
 function isMissingModel({ kind, code, message }: Failure, target: Target): boolean {
-  return kind === "not-found" && target.settings.model !== undefined && /model|deployment/i.test(`${code} ${message}`);
+  return kind === "not-found" && isNamedInConfig(target) && /model|deployment/i.test(`${code} ${message}`);
+}
+
+/** Otherwise the caller chose the model's name, or a part of it. */
+export function isNamedInConfig({ settings, model }: Target): boolean {
+  return settings.model === model;
 }

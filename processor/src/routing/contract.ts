@@ -49,6 +49,7 @@ export interface Conditions {
 
 export type Filter =
   | "pin"
+  | "reserved"
   | "data-class"
   | "region"
   | "retention"

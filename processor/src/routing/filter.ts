@@ -35,8 +35,12 @@ function unchosen(target: Target, model: Model, { app, only }: RouteRequest): Dr
   return undefined;
 }
 
-function forbidden(target: Target, { app: { settings: app }, facts }: RouteRequest): Dropped | undefined {
+function forbidden(target: Target, request: RouteRequest): Dropped | undefined {
+  const { settings: app, team, name } = request.app;
   const provider = target.provider.settings;
+  if (provider.reservedFor !== undefined && provider.reservedFor !== `${team.name}/${name}`) {
+    return drop(target, "reserved", "is reserved for another app");
+  }
   if (!provider.dataClasses.includes(app.dataClass)) {
     return drop(target, "data-class", `does not take ${app.dataClass} data`);
   }
@@ -48,7 +52,10 @@ function forbidden(target: Target, { app: { settings: app }, facts }: RouteReque
     }
   }
   if (app.zeroRetention && !provider.zeroRetention) return drop(target, "retention", "may retain data");
-  if ((facts.features.has("externalTools") || target.settings.alwaysUsesExternalTools) && !allowsExternalTools(app)) {
+  if (
+    (request.facts.features.has("externalTools") || target.settings.alwaysUsesExternalTools) &&
+    !allowsExternalTools(app)
+  ) {
     return drop(target, "external-tools", "would run a tool that sends data to others, which the app does not allow");
   }
   return undefined;

@@ -8,6 +8,7 @@ import type { Log } from "../telemetry/log.ts";
 import type { CircuitState } from "./circuit.ts";
 import { PROBE_WAIT_MS } from "./circuit.ts";
 import { Circuits } from "./circuits.ts";
+import { isNamedInConfig } from "./classify.ts";
 import { LiveConditions } from "./conditions.ts";
 import type { Conditions, Plan, Rest } from "./contract.ts";
 import { Endpoints } from "./endpoints.ts";
@@ -54,6 +55,11 @@ export class Health {
 
   random(): number {
     return this.#books.random();
+  }
+
+  /** Resolves once the circuits that other workers have opened are known, or Redis has failed to say. */
+  ready(): Promise<void> {
+    return this.#books.circuits.ready();
   }
 
   /** For planning one call. */
@@ -133,7 +139,7 @@ export class Health {
   }
 
   #recordOf(target: Target): TargetRecord {
-    return this.#books.records.target(target.id, target.settings.model !== undefined);
+    return this.#books.records.target(target.id, isNamedInConfig(target));
   }
 }
 

@@ -75,7 +75,7 @@ export class Permit {
 
   /** The first real output has come. A probe ends here, since its stream may run for minutes. */
   answered({ sent, head }: Progress): void {
-    if (!sent) return;
+    if (!sent || !this.#telling) return;
     this.#answered = true;
     this.timeFirstOutput();
     this.#readLimits(head);
@@ -89,20 +89,20 @@ export class Permit {
 
   /** Also for an attempt that is given up as too slow: leaving those out would make a slow target look fast. */
   timeFirstOutput(): void {
-    const { operation, stream } = this.#plan.request;
-    if (operation !== "count-tokens")
-      this.#record.latency(stream).record(this.#books.clock.monotonic() - this.#startMs);
+    if (this.#telling)
+      this.#record.latency(this.#plan.request.stream).record(this.#books.clock.monotonic() - this.#startMs);
   }
 
   /** Ends a permit whose answer was whole. */
   succeeded({ sent }: Progress): void {
-    if (sent) this.#count(false);
+    if (sent && this.#telling) this.#count(false);
     this.release();
   }
 
   /** Ends a permit whose attempt failed, and says what follows. */
   failed(failure: Failure, { sent, head }: Progress): Verdict {
-    const verdict = sent ? this.#learn(failure, head) : UNSENT;
+    let verdict = UNSENT;
+    if (sent) verdict = this.#telling ? this.#learn(failure, head) : this.judge(failure, head);
     if (!sent) this.#record.tokensSinceReport -= this.#plan.request.inputTokens;
     this.release();
     return verdict;
@@ -118,6 +118,11 @@ export class Permit {
     this.#endProbe();
     if (this.#load) this.#load.inFlight--;
     this.#provider.gate.leave();
+  }
+
+  /** A token count has limits of its own at the provider, or is only estimated here, so it says nothing of the model. */
+  get #telling(): boolean {
+    return this.#plan.request.operation !== "count-tokens";
   }
 
   #learn(failure: Failure, head: ReplyHead | undefined): Verdict {

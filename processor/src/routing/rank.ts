@@ -1,3 +1,4 @@
+import type { PicoUsd } from "../base/money.ts";
 import { NO_USAGE } from "../canonical/usage.ts";
 import type { Target } from "../config/snapshot.ts";
 import { distance } from "./affinity.ts";
@@ -69,12 +70,8 @@ function scoresOf(targets: readonly Target[], { choice, request, conditions }: R
     case "ordered":
     case "weighted":
       return [];
-    case "cost": {
-      const { inputTokens, maxOutputTokens = Infinity } = request.facts;
-      const output = request.operation === "generate" ? Math.min(maxOutputTokens, TYPICAL_OUTPUT_TOKENS) : 0;
-      const usage = { ...NO_USAGE, input: inputTokens, output };
-      return targets.map(({ tariff }) => Number(tariff.charge(usage, conditions.nowMs)?.cost ?? Number.MAX_VALUE));
-    }
+    case "cost":
+      return targets.map((target) => Number(likelyCost(target, request, conditions.nowMs) ?? Number.MAX_VALUE));
     case "latency": {
       if (conditions.chance < TRICKLE) {
         const lucky = Math.floor((conditions.chance / TRICKLE) * targets.length);
@@ -90,4 +87,9 @@ function scoresOf(targets: readonly Target[], { choice, request, conditions }: R
       return shares.map((used) => (used <= best + QUOTA_TOLERANCE ? 0 : used));
     }
   }
+}
+
+export function likelyCost({ tariff }: Target, { operation, facts }: RouteRequest, nowMs: number): PicoUsd | undefined {
+  const output = operation === "generate" ? Math.min(facts.maxOutputTokens ?? Infinity, TYPICAL_OUTPUT_TOKENS) : 0;
+  return tariff.charge({ ...NO_USAGE, input: facts.inputTokens, output }, nowMs)?.cost;
 }

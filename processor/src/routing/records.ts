@@ -58,11 +58,11 @@ export class Records {
   }
 
   target(id: string, configured: boolean): TargetRecord {
-    let record = this.find(id);
-    if (!record) {
-      record = new TargetRecord();
-      (configured ? this.#targets : this.#unproven).set(id, record);
-    }
+    const proven = this.#targets.get(id);
+    if (proven) return proven;
+    const record = this.#unproven.get(id) ?? new TargetRecord();
+    this.#unproven.set(id, record);
+    if (configured) this.prove(id, record);
     return record;
   }
 

@@ -22,7 +22,9 @@ export function chooseModel(snapshot: Snapshot, request: RouteRequest): Choice |
 
   const { rules } = snapshot.settings.routing;
   // Rules are for conversations: one that moved embeddings would mix vector spaces in the caller's index.
-  const ruled = request.operation === "generate" || request.operation === "count-tokens";
+  // Nor do they move a call that names its very target.
+  const ruled =
+    (request.operation === "generate" || request.operation === "count-tokens") && !request.only?.includes("/");
   const position = ruled ? rules.findIndex((rule) => applies(rule, request)) : -1;
   const rule = position < 0 ? undefined : rules[position];
   const name = rule?.model ?? request.model;

@@ -72,6 +72,8 @@ const statesSchema = z.record(
 
 /** Tells other workers when a circuit opens or closes here, and hears when one does there. */
 export class SharedCircuits {
+  /** Resolves when Redis has been asked for the first time. */
+  readonly ready: Promise<void>;
   readonly #worker = randomUUID();
   readonly #clock: Clock;
   readonly #redis: RedisConnection;
@@ -91,7 +93,7 @@ export class SharedCircuits {
     this.#sync = redis.script(SYNC);
     this.#claim = redis.script(CLAIM);
     this.#timer = every(clock, POLL_MS, () => void this.#poll());
-    void this.#poll();
+    this.ready = this.#poll();
   }
 
   publish(id: string, state: CircuitState): void {
