@@ -88,19 +88,20 @@ function statementsOn(client: pg.ClientBase): Statements {
 async function createIndex(client: pg.Client, name: string, on: string): Promise<void> {
   client.on("error", () => {});
   await client.connect().catch(unreachable);
-  const { query } = statementsOn(client);
+  const statements = statementsOn(client);
   try {
     // Waiting inside the server would deadlock: a concurrent build waits for every statement that is running.
     const deadline = performance.now() + INDEX_TIMEOUT_MS;
-    while ((await query("SELECT 1 WHERE pg_try_advisory_lock(hashtext('sluice index'))")).length === 0) {
+    while ((await statements.query("SELECT 1 WHERE pg_try_advisory_lock(hashtext('sluice index'))")).length === 0) {
       if (performance.now() > deadline) throw new Error(`another process is still building an index before ${name}`);
       await pause(100);
     }
-    const leftOver = await query("SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND NOT indisvalid", [
-      name,
-    ]);
-    if (leftOver.length > 0) await query(`DROP INDEX CONCURRENTLY ${name}`);
-    await query(`CREATE INDEX CONCURRENTLY IF NOT EXISTS ${name} ON ${on}`);
+    const leftOver = await statements.query(
+      "SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND NOT indisvalid",
+      [name],
+    );
+    if (leftOver.length > 0) await statements.query(`DROP INDEX CONCURRENTLY ${name}`);
+    await statements.query(`CREATE INDEX CONCURRENTLY IF NOT EXISTS ${name} ON ${on}`);
   } finally {
     await client.end();
   }
