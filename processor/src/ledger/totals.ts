@@ -14,6 +14,8 @@ export type Grouping = Dimension | TimeUnit;
 export interface TotalsQuery<By extends Grouping = Grouping> extends Partial<Period> {
   readonly by: readonly By[];
   readonly where?: Readonly<Partial<Record<Dimension, string>>>;
+  /** The measures to sum, which is quicker than all of them. The others read as zero. */
+  readonly only?: readonly (keyof Measures)[];
 }
 
 /** A dimension is empty for the calls that have no such thing. A call counts under each of its tags. */
@@ -29,7 +31,7 @@ const NAME_OF_PERIOD: Record<TimeUnit, (startMs: number) => string> = {
 
 /** In order of time where that is a grouping, and then dearest first. */
 export async function totals<By extends Grouping>(books: Books, query: TotalsQuery<By>): Promise<Total<By>[]> {
-  const rollup = rollupFor(query);
+  const rollup = narrowed(rollupFor(query), query.only);
   const dimensions = (query.by as readonly Grouping[]).filter(isDimension);
   const units = TIME_UNITS.filter((unit) => query.by.includes(unit as By));
   const groupColumns = quoted([...(units.length > 0 ? ["start"] : []), ...dimensions.map(columnOf)]);
@@ -113,6 +115,11 @@ function rollupFor(query: TotalsQuery): Rollup {
     `No totals are kept by ${[...needed, ...(hourly ? ["hour"] : [])].join(" and ")} together. Key, tenant and user, ` +
       "or else tag, combine with team, app, cost centre, environment, model, provider and whole days.",
   );
+}
+
+function narrowed(rollup: Rollup, only: TotalsQuery["only"]): Rollup {
+  const wanted = (name: keyof Measures): boolean => only?.includes(name) ?? true;
+  return { ...rollup, counts: rollup.counts.filter(wanted), amounts: rollup.amounts.filter(wanted) };
 }
 
 function filtersOf({ where = {} }: TotalsQuery): [Dimension, string][] {

@@ -33,7 +33,8 @@ export function budgetAlert({ id, level, budget, team, limit, spent, resetsAtMs 
 /** An app's baseline is the median of its days with spend in the two weeks before. Yesterday may have ended late. */
 export async function spikeAlerts(books: Books, { factor, minimumUsd }: SpikeRule): Promise<Alert[]> {
   const todayMs = floorTo(DAY_MS, books.clock.now());
-  const days = await totals(books, { fromMs: todayMs - (BASELINE_DAYS + 1) * DAY_MS, by: ["day", "team", "app"] });
+  const fromMs = todayMs - (BASELINE_DAYS + 1) * DAY_MS;
+  const days = await totals(books, { fromMs, by: ["day", "team", "app"], only: ["cost"] });
   const byApp = Map.groupBy(days, ({ team, app }) => `${team}/${app}`);
   return days.flatMap(({ day, team, app, cost }) => {
     if (day < dayOf(todayMs - DAY_MS) || cost < minimumUsd) return [];

@@ -37,7 +37,7 @@ export interface JournalOptions {
 
 const SEGMENT_BYTES = 1 << 20;
 const UPKEEP_MS = 1000;
-/** Keeps a frame far below the 1 MB that NATS allows a message, for calls of any usual size. */
+/** Bounds what one damaged frame can lose. */
 const FRAME_ENTRIES = 256;
 const REMEMBERED_ALERTS = 10_000;
 const NOT_WRITTEN = Promise.resolve(false);

@@ -1,0 +1,69 @@
+/** Rows as text: aligned for a terminal, or as CSV. */
+import { formatUsd, PICO_PER_USD, type PicoUsd } from "../base/money.ts";
+
+/** A bigint is an amount of money, and null is a value that is not known. */
+export type Cell = string | number | boolean | PicoUsd | { readonly ratio: number } | null;
+
+/** Amounts are rounded here, and only here. */
+export function formatTable(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  const columns = headings.map((heading, index) => {
+    const cells = rows.map((row) => row[index] ?? null);
+    const decimals = decimalsFor(cells);
+    const texts = [heading, ...cells.map((cell) => readable(cell, decimals))];
+    const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0);
+    const isText = cells.every((cell) => typeof cell === "string" || typeof cell === "boolean");
+    return texts.map((text) => (isText ? text.padEnd(width) : text.padStart(width)));
+  });
+  const line = (index: number): string => `${columns.map((column) => column[index]).join("  ")}`.trimEnd();
+  return Array.from({ length: rows.length + 1 }, (_, index) => `${line(index)}\n`).join("");
+}
+
+export function formatCsvRow(cells: readonly Cell[]): string {
+  return `${cells.map(csvField).join()}\r\n`;
+}
+
+function csvField(cell: Cell): string {
+  if (cell === null) return "";
+  if (typeof cell === "bigint") return formatUsd(cell);
+  if (typeof cell === "object") return String(cell.ratio);
+  if (typeof cell !== "string") return String(cell);
+  // Callers choose user names and tags, and a spreadsheet would run one that starts like a formula. Where the list
+  // separator is a semicolon, it splits there whatever our quotes say, so what follows one is a start too.
+  const text = cell.replace(/(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
+  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function decimalsFor(cells: readonly Cell[]): number {
+  const reaches = (usd: bigint): boolean =>
+    cells.some((cell) => typeof cell === "bigint" && (cell < 0n ? -cell : cell) >= usd * PICO_PER_USD);
+  if (reaches(100n)) return 2;
+  return reaches(1n) ? 4 : 6;
+}
+
+function readable(cell: Cell, decimals: number): string {
+  if (cell === null) return "unknown";
+  switch (typeof cell) {
+    case "string":
+      return printable(cell);
+    case "boolean":
+      return cell ? "yes" : "";
+    case "number":
+      return cell.toLocaleString("en-US");
+    case "bigint":
+      return dollars(cell, decimals);
+    default:
+      return `${(cell.ratio * 100).toFixed(1)}%`;
+  }
+}
+
+/** A name that a caller chose must not be able to steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
+}
+
+function dollars(amount: PicoUsd, decimals: number): string {
+  const scale = 10n ** BigInt(decimals);
+  const units = ((amount < 0n ? -amount : amount) * scale + PICO_PER_USD / 2n) / PICO_PER_USD;
+  const fraction = String(units % scale).padStart(decimals, "0");
+  return `${amount < 0n ? "-" : ""}$${(units / scale).toLocaleString("en-US")}.${fraction}`;
+}
