@@ -58,7 +58,11 @@ export function registerUsage(program: Command): void {
     .addOption(forCalls("--id <id>", "the call with this request id"))
     .addOption(forCalls("--session <name>", "the calls of this session"))
     .addOption(forCalls("--failed", "the calls that failed"))
-    .option("--limit <count>", `the newest calls or first totals (a table has ${CALLS_IN_A_TABLE} calls)`, countArgument)
+    .option(
+      "--limit <count>",
+      `the newest calls or first totals (a table has ${CALLS_IN_A_TABLE} calls)`,
+      countArgument,
+    )
     .action((options: UsageOptions) =>
       withBooks(options, async (books) => {
         if (options.gaps) {

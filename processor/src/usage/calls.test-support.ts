@@ -1,6 +1,6 @@
-import { newId } from "../../../processor/src/base/ids.ts";
-import { NO_USAGE } from "../../../processor/src/canonical/usage.ts";
-import type { AttemptRecord, CallRecord } from "../../../processor/src/usage/record.ts";
+import { newId } from "../base/ids.ts";
+import { NO_USAGE } from "../canonical/usage.ts";
+import type { AttemptRecord, CallRecord } from "./record.ts";
 
 export function anAttempt(fields: Partial<AttemptRecord> = {}): AttemptRecord {
   return {
