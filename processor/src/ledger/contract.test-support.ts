@@ -1,6 +1,6 @@
 /** What the ledger does, whichever engine it is kept in. */
 import { afterEach, beforeEach, describe, expect, test } from "@jest/globals";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { VirtualClock } from "../../../test/support/virtual-clock.ts";
 import { formatUsd, PICO_PER_USD } from "../base/money.ts";
 import { NO_USAGE } from "../canonical/usage.ts";
@@ -214,7 +214,10 @@ export function ledgerContract(emptyPlace: () => Promise<Place>) {
 
   describe("chargeback", () => {
     test("waste, embeddings and platform costs are lines of their own, and the shares add up", async () => {
-      const raced = [anAttempt({ outcome: "outraced", cost: dollars(1) }), anAttempt({ role: "hedge", cost: dollars(3) })];
+      const raced = [
+        anAttempt({ outcome: "outraced", cost: dollars(1) }),
+        anAttempt({ role: "hedge", cost: dollars(3) }),
+      ];
       await record(
         aCall({ costCenter: "cc-1", attempts: raced }),
         costing(dollars(1), { costCenter: "cc-1", purpose: "cache-embedding" }),

@@ -1,6 +1,6 @@
 import { fromBinary, fromJson, toBinary, toJson } from "@bufbuild/protobuf";
 import { expect, test } from "@jest/globals";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import type { Usage } from "../canonical/usage.ts";
 import { UsageEventSchema } from "../gen/sluice/usage/v1/usage_pb.ts";
 import { aCall, anAttempt } from "./calls.test-support.ts";
