@@ -25,7 +25,14 @@ export async function installDependencies(need) {
     if (isCurrent(need)) return;
     const withTools = need === "development" || Object.values(installed()).some(({ dev }) => dev);
     progress(`installing ${withTools ? "dependencies and development tools" : "dependencies"}`);
-    const options = ["--no-save", "--ignore-scripts", "--no-audit", "--no-fund", "--fetch-retries=1"];
+    const options = [
+      "--no-save",
+      "--ignore-scripts",
+      "--no-audit",
+      "--no-fund",
+      "--no-update-notifier",
+      "--fetch-retries=1",
+    ];
     // An npm that runs this script hands down its own flags.
     options.push("--global=false", "--dry-run=false");
     const worked = await runStep("npm", ["install", ...options, withTools ? "--include=dev" : "--omit=dev"], {
