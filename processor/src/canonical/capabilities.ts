@@ -31,4 +31,6 @@ export interface Capabilities {
   readonly parameters?: Readonly<Partial<Record<Parameter, boolean>>>;
   /** How Claude or Gemini is told how much to think: by a number of tokens (older models), or by a level. */
   readonly thinking?: "budget" | "effort";
+  /** Whether it takes marks that say what to cache. */
+  readonly cacheMarks?: boolean;
 }

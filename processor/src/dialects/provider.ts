@@ -1,20 +1,149 @@
-import type { DialectName } from "../canonical/dialect-name.ts";
-import { type Failure, failure, Refusal } from "../canonical/failure.ts";
-import type { WholeReply } from "../wire/http.ts";
+import { Refusal } from "../canonical/failure.ts";
+import { Json, REQUEST_LIMITS } from "../wire/json.ts";
+import { Splice } from "../wire/json-splice.ts";
+import { writeJson } from "../wire/json-write.ts";
+import type { Job, ProviderSide } from "./codec.ts";
+import { CODECS } from "./codecs.ts";
 import type { ClientRequest } from "./contract.ts";
+import { replyReader } from "./reply-reader.ts";
+import { foldKey } from "./shared/keys.ts";
+import { legalise } from "./shared/legalise.ts";
+import { Losses } from "./shared/losses.ts";
+import { DEFAULTS } from "./shared/settings.ts";
+import { Survey } from "./shared/survey.ts";
+import type { ToolAliases } from "./shared/tools.ts";
 import type { Encoded, EncodeOptions, Target } from "./target.ts";
 
-export function encodeFor(request: ClientRequest, target: Target, _options: EncodeOptions): Encoded {
-  throw new Refusal("unsupported", `${request.dialect} cannot be translated to ${target.dialect}`);
-}
+export { countReply } from "./client.ts";
+export { readError } from "./shared/errors.ts";
 
-export function readError(dialect: DialectName, reply: WholeReply): Failure {
-  return failure("provider-error", `The provider answered ${reply.status}`, {
-    original: { dialect, body: reply.body },
+const GATEWAY_BLOCK = "x-gateway";
+const ALWAYS_RESERVED = ["model", "models", "messages", "tools", "stream", GATEWAY_BLOCK];
+
+/**
+ * Makes a request fit one target, in three passes. The first takes out, in the caller's dialect, what the model lacks.
+ * The second translates, if the dialects differ. The last makes the body right for this vendor. The first and the last
+ * edit bytes in place, so a request that needs no translation keeps every field that we do not know.
+ */
+export function encodeFor(request: ClientRequest, target: Target, options: EncodeOptions): Encoded {
+  const { client } = CODECS[request.dialect];
+  const { provider } = CODECS[target.dialect];
+  const counting = request.operation === "count-tokens";
+  const job: Job = {
+    request,
+    target,
+    counting,
+    losses: new Losses(options.unsupported),
+    translated: request.dialect !== target.dialect,
+    maxOutputTokens: counting ? undefined : outputCap(request, target, options, provider),
+    continueFrom: options.continueFrom,
+  };
+  const rewritten = options.rewriteAnswer === true || options.continueFrom !== undefined;
+  let body = withinCapabilities(job, rewritten);
+  let aliases: ToolAliases | undefined;
+  if (job.translated) {
+    const legal = legalise(client.decode(body, job.losses), provider.rules, job);
+    aliases = legal.aliases;
+    body = Json.parse(Buffer.from(writeJson(provider.encode(legal.conversation, job))));
+  }
+  const splice = new Splice(body).delete(body, GATEWAY_BLOCK);
+  applyQuirks(body, splice, job);
+  const headers = provider.finish(body, splice, job);
+  if (options.extra && !counting) applyExtra(body, splice, options.extra, provider);
+
+  const writer = client.answerWriter(request);
+  const relay = !job.translated && !rewritten && (writer.takesProviderFrames !== false || !request.stream);
+  const reader = replyReader({
+    client: request.dialect,
+    provider: target.dialect,
+    issuer: target.issuer,
+    writer,
+    counting,
+    relay,
+    hideUsage: relay && writer.hidesUsage === true,
+    aliases,
+    skipSpace: target.quirks.prefill === true && options.continueFrom?.at(-1)?.trim() === "",
   });
+  return { body: splice.pieces(), headers, dropped: job.losses.dropped, maxOutputTokens: job.maxOutputTokens, reader };
 }
 
-export function countReply(_request: ClientRequest, tokens: number): WholeReply {
-  const body = Buffer.from(JSON.stringify({ input_tokens: tokens }));
-  return { status: 200, headers: { "content-type": "application/json" }, body };
+function outputCap(
+  request: ClientRequest,
+  target: Target,
+  options: EncodeOptions,
+  provider: ProviderSide,
+): number | undefined {
+  const asked = request.facts.maxOutputTokens ?? provider.defaultCap?.(target);
+  if (asked === undefined && options.maxOutputTokens === undefined) return undefined;
+  const caps = [asked, options.maxOutputTokens, target.capabilities.maxOutputTokens];
+  const cap = Math.min(...caps.filter((each) => each !== undefined));
+  return cap === asked && request.dialect === target.dialect ? cap : Math.max(cap, provider.leastCap ?? 1);
+}
+
+function withinCapabilities({ request, target, losses, counting, translated }: Job, rewritten: boolean): Json {
+  const body = request.json ?? Json.parse(request.body, REQUEST_LIMITS);
+  const { features, parameters = {} } = target.capabilities;
+  const refused = translated ? (target.quirks.unsupported ?? []) : [];
+  const lacksAny = [...Object.values(features), ...Object.values(parameters)].includes(false) || refused.length > 0;
+  if (!lacksAny && !rewritten) return body;
+
+  const survey = new Survey(body);
+  CODECS[request.dialect].client.survey(body, survey, request.head, counting);
+  if (rewritten && survey.choices && request.facts.choices > 1) {
+    const param = survey.choices.path;
+    throw new Refusal("unsupported", `${param} must be 1, because the gateway edits this model's answers.`, { param });
+  }
+  if (rewritten && !translated && survey.logprobs)
+    losses.unsupported(survey.logprobs.path, "cannot be given for answers that the gateway edits");
+  // Translation accounts for the provider's own tools, as it knows which of them are merely on offer.
+  const lacking = survey.features.filter(
+    ({ name }) => features[name] === false && !(translated && name === "externalTools"),
+  );
+  const unwanted = survey.parameters.filter(({ name }) => parameters[name] === false || refused.includes(name));
+  if (lacking.length + unwanted.length === 0) return body;
+
+  const splice = new Splice(body);
+  for (const use of lacking) {
+    if (use.name === "reasoning") losses.hint(use.node.path);
+    else losses.unsupported(use.node.path, `needs support for ${use.name}, which this model lacks`);
+    use.remove(splice);
+  }
+  for (const use of unwanted) {
+    if (use.name !== "stop" && use.node.number() === DEFAULTS[use.name]) losses.hint(use.node.path);
+    else losses.unsupported(use.node.path, "is a setting that this model does not take");
+    use.remove(splice);
+  }
+  return Json.parse(Buffer.concat(splice.pieces()));
+}
+
+function applyQuirks(body: Json, splice: Splice, { target: { quirks }, losses, translated }: Job): void {
+  for (const key of quirks.unsupported ?? []) {
+    const value = body.get(key)?.source();
+    const asksNothing = value === "false" || value === "0" || (key === "n" && value === "1");
+    if (value && !(asksNothing && key !== "temperature" && key !== "parallel_tool_calls"))
+      losses.unsupported(key, "is not supported by this model's provider");
+    splice.delete(body, key);
+  }
+  for (const key of quirks.ignored ?? []) {
+    if (body.get(key) && key !== "stream_options" && !(translated && key === "store")) losses.hint(key);
+    splice.delete(body, key);
+  }
+  for (const [from, to] of Object.entries(quirks.renamed ?? {})) {
+    const value = body.member(from);
+    if (value) splice.delete(body, from);
+    if (value && value.kind !== "null") splice.set(body, to, value.raw());
+  }
+}
+
+function applyExtra(body: Json, splice: Splice, extra: Json, provider: ProviderSide): void {
+  const reserved = new Set([...ALWAYS_RESERVED, ...provider.reserved].map(foldKey));
+  for (const [key, value] of extra.entries()) {
+    if (reserved.has(foldKey(key))) {
+      const param = value.path;
+      throw new Refusal("invalid-request", `${param} is not allowed: set it in the request itself.`, { param });
+    }
+    // Keys are looked up as ASCII, and any other could come out twice.
+    if (!/^[\w.-]+$/.test(key)) throw extra.mustBe("an object whose keys are plain field names");
+    splice.set(body, key, value.raw());
+  }
 }

@@ -1,0 +1,195 @@
+import { messageOf } from "../base/errors.ts";
+import type { DialectName } from "../canonical/dialect-name.ts";
+import type { StreamEvent } from "../canonical/events.ts";
+import { type Failure, type FailureKind, failure } from "../canonical/failure.ts";
+import { EVENT_STREAM_TYPE, EventStreamFramer } from "../wire/event-stream.ts";
+import type { ReplyHead, WholeReply } from "../wire/http.ts";
+import { Json } from "../wire/json.ts";
+import { type Framer, SseFramer, sseEvent, type WireFrame } from "../wire/sse.ts";
+import { countReply, writeWhole } from "./client.ts";
+import type { AnswerReader, AnswerWriter } from "./codec.ts";
+import { CODECS } from "./codecs.ts";
+import type { Frame, StreamReader } from "./contract.ts";
+import { readError, readErrorEvent } from "./shared/errors.ts";
+import { textAt } from "./shared/reading.ts";
+import type { ToolAliases } from "./shared/tools.ts";
+import { jsonReply } from "./shared/writing.ts";
+import type { ReplyReader } from "./target.ts";
+
+/** All that reading an answer needs to know of its request. */
+export interface Reading {
+  readonly client: DialectName;
+  readonly provider: DialectName;
+  readonly issuer: string;
+  readonly writer: AnswerWriter;
+  readonly counting: boolean;
+  /** The provider's bytes can go to the client as they are. */
+  readonly relay: boolean;
+  /** We asked for usage and the client did not. */
+  readonly hideUsage: boolean;
+  readonly aliases?: ToolAliases;
+  /** The client's text ends in white space that a prefill had to leave out. */
+  readonly skipSpace: boolean;
+}
+
+const NOTHING = Buffer.alloc(0);
+const DONE = Buffer.from("[DONE]");
+const COUNT_FIELDS = ["input_tokens", "inputTokens", "totalTokens"];
+
+export function replyReader(reading: Reading): ReplyReader {
+  return {
+    error: (reply) => readError(reading.provider, reply),
+    whole: (reply) => (reading.counting ? readCount(reading, reply) : readWhole(reading, reply)),
+    stream: (head) => new ProviderStream(reading, head),
+  };
+}
+
+function readWhole(reading: Reading, { body }: WholeReply): ReturnType<ReplyReader["whole"]> {
+  let events: StreamEvent[] = [];
+  try {
+    CODECS[reading.provider].provider.answerReader(reading.issuer).whole(Json.parse(body), events);
+  } catch (error) {
+    events.push(unreadable("malformed", error));
+  }
+  events = new Adapter(reading).adapt(events);
+  return { events, reply: () => (reading.relay ? jsonReply(body) : writeWhole(reading.writer, events)) };
+}
+
+function readCount({ client, provider }: Reading, { body }: WholeReply): ReturnType<ReplyReader["whole"]> {
+  try {
+    const json = Json.parse(body);
+    const tokens = COUNT_FIELDS.map((name) => json.get(name)).find((node) => node) ?? json.need("input_tokens");
+    const counted = tokens.integer(0);
+    const reply = client === provider ? jsonReply(body) : countReply({ dialect: client }, counted);
+    return { events: [{ type: "finish", reason: "end" }], reply: () => reply };
+  } catch (error) {
+    return { events: [unreadable("malformed", error)], reply: () => jsonReply(body) };
+  }
+}
+
+function unreadable(kind: FailureKind, error: unknown): StreamEvent {
+  return { type: "failure", failure: failure(kind, `The provider's answer could not be read: ${messageOf(error)}.`) };
+}
+
+function cut(): Failure {
+  return failure("cut", "The provider's stream ended before the answer was complete.");
+}
+
+/** Undoes what was done to the request, and takes out what this client cannot be shown. */
+class Adapter {
+  readonly #reading: Reading;
+  #skipSpace: boolean;
+
+  constructor(reading: Reading) {
+    this.#reading = reading;
+    this.#skipSpace = reading.skipSpace;
+  }
+
+  adapt(events: StreamEvent[]): StreamEvent[] {
+    if (this.#reading.relay) return events;
+    return events.map((event) => this.#adapted(event));
+  }
+
+  #adapted(event: StreamEvent): StreamEvent {
+    const { client, provider, aliases } = this.#reading;
+    if (event.type === "text" && this.#skipSpace) {
+      const text = event.text.trimStart();
+      this.#skipSpace = text === "";
+      return { ...event, text };
+    }
+    if (client === provider) return event;
+    if (event.type === "tool-start") return { ...event, ...aliases?.get(event.name) };
+    if (event.type === "native") return { type: "working" };
+    if (event.type !== "finish" || event.reason !== "other") return event;
+    const message = `The model stopped without a usable answer (${event.native?.text.slice(0, 80)}).`;
+    return { type: "failure", failure: failure("malformed", message, { code: "unusable_answer" }) };
+  }
+}
+
+class ProviderStream implements StreamReader {
+  readonly #reading: Reading;
+  readonly #framer: Framer;
+  readonly #reader: AnswerReader;
+  readonly #adapter: Adapter;
+  /** Bedrock wraps each Messages event in a frame of its own. */
+  readonly #wrapped: boolean;
+  #frames: Frame[] = [];
+  #ended = false;
+
+  constructor(reading: Reading, { headers }: ReplyHead) {
+    const binary = reading.provider === "converse" || (headers["content-type"]?.includes(EVENT_STREAM_TYPE) ?? false);
+    this.#reading = reading;
+    this.#framer = binary ? new EventStreamFramer() : new SseFramer();
+    this.#reader = CODECS[reading.provider].provider.answerReader(reading.issuer);
+    this.#adapter = new Adapter(reading);
+    this.#wrapped = binary && reading.provider !== "converse";
+  }
+
+  read(chunk: Buffer): Frame[] {
+    this.#frames = [];
+    try {
+      if (!this.#ended) this.#framer.push(chunk, this.#onFrame);
+    } catch (error) {
+      this.#emit([unreadable("malformed", error)]);
+    }
+    return this.#frames;
+  }
+
+  end(): Frame[] {
+    this.#frames = [];
+    try {
+      this.#framer.end(this.#onLastFrame);
+      this.#close(false, this.#reading.provider === "chat" ? Buffer.from(sseEvent("[DONE]")) : NOTHING);
+    } catch {
+      this.#emit([{ type: "failure", failure: cut() }]);
+    }
+    return this.#frames;
+  }
+
+  /** A server that fails before it starts to stream may send a bare JSON error under its 200. */
+  readonly #onLastFrame = (frame: WireFrame): void => {
+    const bare = frame.data ? undefined : Json.tryParse(frame.bytes);
+    if (bare?.kind !== "object" || !bare.get("error")) this.#onFrame(frame);
+    else this.#emit([{ type: "failure", failure: readErrorEvent(this.#reading.provider, bare) }]);
+  };
+
+  readonly #onFrame = ({ name, data, bytes }: WireFrame): void => {
+    if (this.#ended) return;
+    if (!data?.length) return this.#emit([], bytes);
+    if (data[0] === DONE[0] && data.subarray(0, DONE.length).equals(DONE)) return this.#close(true, bytes);
+    const json = Json.parse(data);
+    if (name?.endsWith("Exception") || name === "error") {
+      return this.#emit([{ type: "failure", failure: readErrorEvent(this.#reading.provider, json, name) }]);
+    }
+    if (!this.#wrapped) return this.#decode(json, name, bytes);
+    const inner = Json.parse(Buffer.from(json.need("bytes").string(), "base64"));
+    this.#decode(inner, undefined, Buffer.from(sseEvent(inner.source(), textAt(inner, "type"))));
+  };
+
+  #decode(json: Json, name: string | undefined, bytes: Buffer): void {
+    const events: StreamEvent[] = [];
+    this.#reader.frame(json, name, events);
+    const hidden = this.#reading.hideUsage && events.at(-1)?.type === "usage" && !json.get("choices")?.items().length;
+    this.#emit(events, hidden ? NOTHING : bytes);
+  }
+
+  #close(announced: boolean, bytes: Buffer): void {
+    const events: StreamEvent[] = [];
+    this.#reader.end?.(announced, events);
+    if (!endsAnswer(events)) events.push({ type: "failure", failure: cut() });
+    this.#emit(events, bytes);
+  }
+
+  #emit(read: StreamEvent[], bytes?: Buffer): void {
+    if (this.#ended) return;
+    const events = this.#adapter.adapt(read);
+    this.#ended = endsAnswer(events);
+    const relayed = this.#reading.relay && events.at(-1)?.type !== "failure";
+    this.#frames.push({ events, bytes: relayed ? bytes : undefined });
+  }
+}
+
+function endsAnswer(events: readonly StreamEvent[]): boolean {
+  const type = events.at(-1)?.type;
+  return type === "finish" || type === "failure";
+}

@@ -1,0 +1,45 @@
+import type { DialectName } from "../../canonical/dialect-name.ts";
+import type { StopReason, StreamEvent } from "../../canonical/events.ts";
+import type { Json } from "../../wire/json.ts";
+
+/** A token count. One that is absent or makes no sense is 0, since an answer is worth more than its statistics. */
+export function count(object: Json | undefined, key: string): number {
+  const value = object?.kind === "object" ? object.get(key) : undefined;
+  return value?.kind === "number" ? Math.max(0, Math.round(value.number())) : 0;
+}
+
+/** A string member, or "" if it is anything else. */
+export function textAt(object: Json | undefined, key: string): string {
+  const value = object?.kind === "object" ? object.get(key) : undefined;
+  return value?.kind === "string" ? value.string() : "";
+}
+
+export function itemsAt(object: Json | undefined, key: string): Json[] {
+  const value = object?.get(key);
+  return value?.kind === "array" ? value.items() : [];
+}
+
+export function pushText(
+  events: StreamEvent[],
+  type: "text" | "reasoning" | "refusal",
+  block: number,
+  text: string,
+): void {
+  if (text) events.push({ type, block, text });
+}
+
+/** Some providers report a normal stop after a tool call, but clients run tools only when told `tool-calls`. */
+export function finishEvent(
+  dialect: DialectName,
+  reasons: ReadonlyMap<string, StopReason>,
+  word: string,
+  calledTools: boolean,
+): Extract<StreamEvent, { type: "finish" }> {
+  const reason = reasons.get(word) ?? "other";
+  if (reason === "end" && calledTools) return { type: "finish", reason: "tool-calls" };
+  return { type: "finish", reason, native: { dialect, text: word } };
+}
+
+export function reasonTable(table: Readonly<Record<string, StopReason>>): ReadonlyMap<string, StopReason> {
+  return new Map(Object.entries(table));
+}
