@@ -2,6 +2,7 @@ import { z } from "zod";
 import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
+import { processFields } from "./sections/process.ts";
 import { appQuotaFields, providerQuotaFields, quotaFields, teamQuotaFields } from "./sections/quota.ts";
 import {
   appRoutingFields,
@@ -18,7 +19,13 @@ const provider = z.strictObject({ ...providerAccountFields, ...providerRoutingFi
 
 const target = z.strictObject({
   provider: z.string(),
-  model: z.string().min(1).optional().describe("The provider's name for it. Default: the name that the caller used."),
+  model: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "The provider's name for it, in which * is what a pattern's * matched. Default: the caller's name for it.",
+    ),
   ...targetAccountFields,
   ...targetPricingFields,
   ...targetRoutingFields,
@@ -39,7 +46,7 @@ const team = z.strictObject({ apps: z.record(name, app).default({}), ...teamQuot
 export const configSchema = z.strictObject({
   version: z.literal(1),
   ...serverFields,
-  dataDir: z.string().default(".sluice").describe("Holds the journal and embedded stores. Relative to this file."),
+  ...processFields,
   providers: z.record(name, provider).default({}),
   models: z.record(z.string().min(1).max(256), model).default({}).describe("By name, or by a pattern with *."),
   teams: z.record(name, team).default({}),

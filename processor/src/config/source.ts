@@ -3,6 +3,7 @@ import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, pa
 import { messageOf, UserError } from "../base/errors.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { formatPath, type Mistake } from "./mistake.ts";
+import type { Settings } from "./schema.ts";
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 /** Bounds what aliases of aliases can expand to. */
@@ -15,6 +16,8 @@ export interface ConfigSource {
   /** Relative paths in the config start here. */
   readonly baseDir: string;
   readonly text: string;
+  /** Command-line flags, which win over the text. */
+  readonly overrides?: Partial<Pick<Settings, "listen" | "dataDir">>;
 }
 
 /** Every mistake in a config, a line each, as `file:line:column: message`. */
@@ -104,6 +107,8 @@ function childOf(
 ): { key: unknown; value: unknown } | undefined {
   const node = isAlias(parent) ? parent.resolve(document) : parent;
   if (isSeq(node) && typeof step === "number") return { key: node.items[step], value: node.items[step] };
+  // One entry may stand where a list is allowed.
+  if (step === 0) return { key: undefined, value: node };
   if (!isMap(node)) return undefined;
   const pairNamed = (name: string): { key: unknown; value: unknown } | undefined =>
     node.items.find(({ key }) => isScalar(key) && key.source === name);

@@ -3,12 +3,9 @@ import { type Logger, pino } from "pino";
 
 export type Log = Logger;
 
-export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
-export const LOG_FORMATS = ["auto", "json", "text"] as const;
-
 export interface LogSettings {
-  readonly level: (typeof LOG_LEVELS)[number];
-  readonly format: (typeof LOG_FORMATS)[number];
+  readonly level: "debug" | "info" | "warn" | "error";
+  readonly format: "auto" | "json" | "text";
 }
 
 export const silentLog: Log = pino({ enabled: false });

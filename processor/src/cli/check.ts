@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { systemClock } from "../base/clock.ts";
+import { configJsonSchema } from "../config/json-schema.ts";
+import { loadSnapshot } from "../config/load.ts";
+import { silentLog } from "../telemetry/log.ts";
+import { type ConfigOptions, DEFAULT_CONFIG_FILE, sourceOf, withConfig } from "./config-option.ts";
+
+export function registerCheck(program: Command): void {
+  withConfig(program.command("check"))
+    .description("report every mistake in a config, with its line and column")
+    .argument("[file]", "the same as --config")
+    .option("--strict", "also fail for a secret that cannot be read here, as serve would")
+    .action((file: string | undefined, options: ConfigOptions & { strict?: boolean }) => {
+      const source = sourceOf({ config: file ?? options.config ?? DEFAULT_CONFIG_FILE });
+      const context = {
+        env: process.env,
+        clock: systemClock,
+        logFor: () => silentLog,
+        needsSecrets: options.strict === true,
+      };
+      const { snapshot, warnings } = loadSnapshot(source, context);
+      for (const warning of warnings) console.error(`warning: ${warning}`);
+      const counts = [
+        counted(snapshot.providers.size, "provider"),
+        counted(Object.keys(snapshot.settings.models).length, "model"),
+        counted(snapshot.keys.size, "key"),
+      ];
+      const caveat = warnings.length > 0 ? " It will not start until the secrets above can be read." : "";
+      console.log(`${source.name} is valid: ${counts.join(", ")}.${caveat}`);
+    });
+
+  program
+    .command("schema")
+    .description("print the config's JSON Schema, for editors")
+    .action(() => void process.stdout.write(configJsonSchema()));
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,104 @@
+import { hash } from "node:crypto";
+import { resolve } from "node:path";
+import type { Clock } from "../base/clock.ts";
+import { UserError } from "../base/errors.ts";
+import { Secret } from "../base/secret.ts";
+import type { Log } from "../telemetry/log.ts";
+import { openAccount } from "./accounts.ts";
+import type { ConfigPath, Mistake } from "./mistake.ts";
+import { checkModels, modelFinder } from "./models.ts";
+import { checkQuota } from "./quota.ts";
+import { checkReferences } from "./references.ts";
+import { checkRouting } from "./routing.ts";
+import type { Settings } from "./schema.ts";
+import { type ResolveSecret, secretResolver } from "./secrets.ts";
+import { checkShape } from "./shape.ts";
+import type { Provider, Snapshot } from "./snapshot.ts";
+import { type ConfigDocument, ConfigError, type ConfigSource, parseConfigSource } from "./source.ts";
+import { resolveTeams } from "./teams.ts";
+
+export interface LoadContext {
+  readonly env: NodeJS.ProcessEnv;
+  readonly clock: Clock;
+  logFor(settings: Settings): Log;
+  /** Whether a secret that cannot be read is a mistake. It is only a warning where no provider will be called. */
+  readonly needsSecrets: boolean;
+}
+
+/** A config that is well formed. Its secrets have not been read. */
+export interface LoadedSettings {
+  readonly settings: Settings;
+  readonly dataDir: string;
+  readonly secret: ResolveSecret;
+  resolvePath(this: void, path: string): string;
+}
+
+export function loadSettings(source: ConfigSource, env: NodeJS.ProcessEnv): LoadedSettings {
+  return settingsIn(parseConfigSource(source), source, env);
+}
+
+export interface LoadedSnapshot extends LoadedSettings {
+  readonly snapshot: Snapshot;
+  readonly log: Log;
+  /** About the secrets that could not be read, where none is needed. */
+  readonly warnings: readonly string[];
+}
+
+/** Throws a `ConfigError` with every mistake. It opens no connection. */
+export function loadSnapshot(source: ConfigSource, context: LoadContext): LoadedSnapshot {
+  const document = parseConfigSource(source);
+  const loaded = settingsIn(document, source, context.env);
+  const { settings, secret, resolvePath } = loaded;
+  const log = context.logFor(settings);
+  const mistakes: Mistake[] = [];
+  const unreadable: Mistake[] = [];
+  const secretAt = (reference: string, path: ConfigPath): Secret => {
+    try {
+      return secret(reference);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      (context.needsSecrets ? mistakes : unreadable).push({ path, message: error.message });
+      // Stands in, so that the rest can be checked. It equals no other, and no caller can guess it.
+      return new Secret(crypto.randomUUID());
+    }
+  };
+
+  const providers = new Map<string, Provider>();
+  for (const [name, provider] of Object.entries(settings.providers)) {
+    const pathTo = (field: string): ConfigPath => ["providers", name, ...field.split(".")];
+    const account = openAccount(name, provider, {
+      secret: (reference, field) => secretAt(reference, pathTo(field)),
+      mistake: (field, message) => void mistakes.push({ path: pathTo(field), message }),
+      resolvePath,
+      clock: context.clock,
+      log,
+    });
+    if (account) providers.set(name, { name, settings: provider, account });
+  }
+  const { teams, keys } = resolveTeams(settings, secretAt, mistakes);
+  mistakes.push(...checkModels(settings, providers), ...checkRouting(settings), ...checkQuota(settings));
+  if ((settings.workers ?? 1) > 1 && !settings.redis) {
+    mistakes.push({
+      path: ["workers"],
+      message: "can be more than 1 only with `redis`, through which workers share limits",
+    });
+  }
+  if (mistakes.length > 0) throw new ConfigError(document.describe(mistakes));
+
+  const version = hash("sha256", source.text, "hex").slice(0, 12);
+  return {
+    ...loaded,
+    log,
+    snapshot: { version, settings, providers, teams, keys, model: modelFinder(settings, providers) },
+    warnings: document.describe(unreadable),
+  };
+}
+
+function settingsIn(document: ConfigDocument, source: ConfigSource, env: NodeJS.ProcessEnv): LoadedSettings {
+  const shape = checkShape(document.value);
+  const mistakes = [...shape.mistakes, ...checkReferences(document.value)];
+  if (!shape.settings || mistakes.length > 0) throw new ConfigError(document.describe(mistakes));
+  const settings = { ...shape.settings, ...source.overrides };
+  const resolvePath = (path: string): string => resolve(source.baseDir, path);
+  return { settings, dataDir: resolvePath(settings.dataDir), secret: secretResolver(source.baseDir, env), resolvePath };
+}

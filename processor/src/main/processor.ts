@@ -1,0 +1,87 @@
+/** Wires the processor role: the parts that calls share, behind the gRPC server that Envoy calls. */
+import { createHmac } from "node:crypto";
+import { systemClock as clock } from "../base/clock.ts";
+import { loadSnapshot } from "../config/load.ts";
+import { connectRedis } from "../connections/redis.ts";
+import { startProcessor } from "../extproc/server.ts";
+import { budgetAlert } from "../ledger/watch.ts";
+import { frontDoor } from "../pipeline/front-door.ts";
+import type { Gateway } from "../pipeline/gateway.ts";
+import { openQuota } from "../quota/open.ts";
+import { openHealth } from "../routing/health.ts";
+import { createLog } from "../telemetry/log.ts";
+import { openJournal } from "../usage/journal.ts";
+import { routingAlert } from "./alerts.ts";
+import type { Remote } from "./channel.ts";
+import { observeCalls } from "./observer.ts";
+import type { Assignment, SupervisorMethods } from "./protocol.ts";
+
+export interface Processor {
+  failReadiness(): void;
+  openCalls(): number;
+  stop(): Promise<void>;
+}
+
+export async function runProcessor(assignment: Assignment, supervisor: Remote<SupervisorMethods>): Promise<Processor> {
+  const { runId, source, socket, providerSocket, promptHashKey } = assignment;
+  const { snapshot, dataDir, secret, log } = loadSnapshot(source, {
+    env: process.env,
+    clock,
+    logFor: (settings) => createLog(settings.log, "processor"),
+    needsSecrets: true,
+  });
+  const { settings } = snapshot;
+  // A bug fails the call that met it. Exiting would fail the thousands of streams beside it.
+  process.on("uncaughtException", (error) => log.error({ err: error }, "an error was not handled"));
+
+  const accounts = [...snapshot.providers.values()].map((provider) => provider.account);
+  const [redis] = await Promise.all([
+    settings.redis && connectRedis(settings.redis, { resolve: (reference) => secret(reference).reveal(), clock, log }),
+    ...accounts.map((account) => account.start()),
+  ]);
+  const journal = openJournal({ dataDir, runId, maxBytes: settings.ledger.journalSize, clock, log });
+  const quota = await openQuota({
+    snapshot,
+    run: runId,
+    redis,
+    readSpend: supervisor.readSpend,
+    alert: (alert) => journal.alert(budgetAlert(alert)),
+    clock,
+    log,
+  });
+  const health = openHealth({
+    redis,
+    headroom: (target) => quota.headroom(target),
+    onAlert: (alert) => journal.alert(routingAlert(alert, clock.now())),
+    clock,
+    log,
+  });
+
+  let ready = true;
+  const gateway: Gateway = {
+    snapshot: () => snapshot,
+    isReady: () => ready,
+    hashPrompt: (body) => createHmac("sha256", promptHashKey).update(body).digest("base64url").slice(0, 22),
+    observer: observeCalls(log),
+    health,
+    quota,
+    journal,
+    clock,
+    log,
+  };
+  const handler = frontDoor(gateway);
+  const server = await startProcessor({ listen: socket, providerSocket, handler, limits: settings.server, clock, log });
+
+  return {
+    failReadiness: () => void (ready = false),
+    openCalls: () => server.openCalls(),
+    async stop() {
+      await server.stop();
+      health.close();
+      await quota.close();
+      await journal.stop();
+      redis?.close();
+      for (const account of accounts) account.close();
+    },
+  };
+}

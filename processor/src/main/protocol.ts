@@ -1,0 +1,25 @@
+/** What the supervisor and its workers ask of each other. */
+import type { ConfigSource } from "../config/source.ts";
+import type { ReadSpend } from "../quota/contract.ts";
+
+export interface Assignment {
+  readonly runId: string;
+  readonly source: ConfigSource;
+  /** Where the worker listens for Envoy, and where it finds Envoy's provider listener. */
+  readonly socket: string;
+  readonly providerSocket: string;
+  readonly promptHashKey: string;
+}
+
+export interface WorkerMethods {
+  /** Resolves once the worker can take calls. */
+  start(assignment: Assignment): Promise<void>;
+  failReadiness(): void;
+  openCalls(): number;
+  /** Cuts the calls that are left, settles them, and writes out the journal. */
+  stop(): Promise<void>;
+}
+
+export interface SupervisorMethods {
+  readSpend: ReadSpend;
+}

@@ -1,0 +1,90 @@
+/** Starts the ledger, the workers and Envoy, each before what needs it, and stops them in the reverse order. */
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { systemClock as clock, sleep, within } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { loadSnapshot } from "../config/load.ts";
+import type { Settings } from "../config/schema.ts";
+import type { ConfigSource } from "../config/source.ts";
+import { formatAddress } from "../config/values.ts";
+import { createRunDirectory, type EnvoyPlan } from "../envoy/plan.ts";
+import { type Envoy, startEnvoy } from "../envoy/run.ts";
+import { createLog } from "../telemetry/log.ts";
+import { startLedger } from "./ledger.ts";
+import { localSecret } from "./local-secret.ts";
+import { Workers } from "./workers.ts";
+
+const MAX_DEFAULT_WORKERS = 8;
+
+export interface Supervisor {
+  readonly url: string;
+  /** Lets open calls finish, until the grace period ends or `impatience` resolves. */
+  stop(impatience: Promise<unknown>): Promise<void>;
+}
+
+export async function supervise(source: ConfigSource, envoyBinary: () => Promise<string>): Promise<Supervisor> {
+  const { snapshot, dataDir, secret, log } = loadSnapshot(source, {
+    env: process.env,
+    clock,
+    logFor: (settings) => createLog(settings.log, "supervisor"),
+    needsSecrets: true,
+  });
+  const { settings } = snapshot;
+  const binary = await envoyBinary();
+  const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
+
+  await using parts = new AsyncDisposableStack();
+  const runDir = createRunDirectory();
+  parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
+
+  const ledger = await startLedger({ settings, dataDir, secret, clock, log });
+  parts.defer(() => ledger.stop());
+
+  let envoy: Envoy | undefined;
+  const providerSocket = join(runDir, "providers.sock");
+  const plan = (): EnvoyPlan => ({
+    settings,
+    baseDir: source.baseDir,
+    proxyUrl: settings.proxy && secret(settings.proxy.url),
+    endpoints: [...snapshot.providers.values()].flatMap((provider) => provider.account.endpoints),
+    workers: workers.sockets,
+    providerSocket,
+  });
+  const workers = new Workers({
+    runDir,
+    assignment: { source, providerSocket, promptHashKey },
+    supervisor: { readSpend: (query) => ledger.readSpend(query) },
+    onChange: () =>
+      void envoy
+        ?.update(plan())
+        .catch((error) => log.error({ cause: messageOf(error) }, "Envoy did not take the workers")),
+    onEnded: (runId) => ledger.workerEnded(runId),
+    clock,
+    log,
+  });
+  parts.defer(() => workers.stop());
+  await workers.start(workerCount(settings));
+
+  const front = await startEnvoy({ binary, dir: runDir, plan: plan(), clock, log });
+  parts.defer(() => front.stop());
+  envoy = front;
+
+  const running = parts.move();
+  return {
+    url: `${settings.tls ? "https" : "http"}://${formatAddress(front.address)}`,
+    async stop(impatience) {
+      const { delay, grace } = settings.shutdown;
+      log.info("stopping once open calls have ended; a second signal cuts them");
+      await workers.failReadiness();
+      const drained = sleep(clock, delay).then(() => within(clock, grace, "Finishing the open calls", front.drain()));
+      await Promise.race([drained, impatience]).catch((error) => log.warn(messageOf(error)));
+      await running.disposeAsync();
+    },
+  };
+}
+
+function workerCount({ workers, redis }: Settings): number {
+  return workers ?? (redis ? Math.min(Math.ceil(availableParallelism() / 2), MAX_DEFAULT_WORKERS) : 1);
+}

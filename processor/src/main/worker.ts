@@ -1,0 +1,21 @@
+/** The entry of a processor worker's process. */
+import { connect, type Port } from "./channel.ts";
+import { type Processor, runProcessor } from "./processor.ts";
+import type { SupervisorMethods, WorkerMethods } from "./protocol.ts";
+
+let processor: Processor | undefined;
+let stopping: Promise<void> | undefined;
+const stop = (): Promise<void> => (stopping ??= processor?.stop() ?? Promise.resolve());
+
+const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
+  async start(assignment) {
+    processor = await runProcessor(assignment, supervisor);
+  },
+  failReadiness: () => processor?.failReadiness(),
+  openCalls: () => processor?.openCalls() ?? 0,
+  stop,
+});
+
+// A terminal or a service manager signals every process, but only the supervisor knows the order to stop in.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+process.on("disconnect", () => void stop().finally(() => process.exit()));

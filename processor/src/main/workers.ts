@@ -1,0 +1,129 @@
+/** Keeps a number of processor workers running. */
+import { type ChildProcess, fork } from "node:child_process";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { type Clock, sleep, within } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { newId } from "../base/ids.ts";
+import type { Log } from "../telemetry/log.ts";
+import { connect, type Remote } from "./channel.ts";
+import type { Assignment, SupervisorMethods, WorkerMethods } from "./protocol.ts";
+
+const START_LIMIT_MS = 60_000;
+const STOP_LIMIT_MS = 10_000;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 10_000;
+
+export interface WorkersOptions {
+  readonly runDir: string;
+  readonly assignment: Omit<Assignment, "runId" | "socket">;
+  readonly supervisor: SupervisorMethods;
+  /** The list of `sockets` has changed. */
+  onChange(): void;
+  onEnded(runId: string): void;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+interface Worker {
+  readonly socket: string;
+  readonly child: ChildProcess;
+  readonly remote: Remote<WorkerMethods>;
+  readonly ended: Promise<void>;
+}
+
+export class Workers {
+  readonly #options: WorkersOptions;
+  readonly #alive = new Set<Worker>();
+  readonly #serving = new Set<Worker>();
+  #started = 0;
+  #ready = true;
+  #stopping = false;
+
+  constructor(options: WorkersOptions) {
+    this.#options = options;
+  }
+
+  get sockets(): string[] {
+    return [...this.#serving].map((worker) => worker.socket);
+  }
+
+  /** Rejects if a worker cannot start. After that, whatever dies is started again. */
+  async start(count: number): Promise<void> {
+    const workers = await Promise.all(Array.from({ length: count }, () => this.#launch()));
+    for (const worker of workers) void this.#keepReplacing(worker);
+  }
+
+  async failReadiness(): Promise<void> {
+    this.#ready = false;
+    await Promise.allSettled([...this.#serving].map(({ remote }) => this.#bounded(remote.failReadiness())));
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    await Promise.all([...this.#alive].map((worker) => this.#retire(worker)));
+  }
+
+  async #launch(): Promise<Worker> {
+    const { runDir, assignment, supervisor, clock } = this.#options;
+    const runId = newId(clock.now());
+    const socket = join(runDir, `worker-${++this.#started}.sock`);
+    const child = fork(new URL("./worker.ts", import.meta.url), { serialization: "advanced" });
+    const remote = connect<SupervisorMethods, WorkerMethods>(child, supervisor);
+    const worker: Worker = { socket, child, remote, ended: this.#ending(child, runId, () => worker) };
+    this.#alive.add(worker);
+    try {
+      await within(clock, START_LIMIT_MS, "Starting a worker", remote.start({ ...assignment, runId, socket }));
+      if (!this.#ready) await remote.failReadiness();
+    } catch (error) {
+      child.kill("SIGKILL");
+      throw error;
+    }
+    this.#serving.add(worker);
+    this.#options.onChange();
+    return worker;
+  }
+
+  async #ending(child: ChildProcess, runId: string, workerOf: () => Worker): Promise<void> {
+    await once(child, "exit").catch(() => {});
+    const worker = workerOf();
+    rmSync(worker.socket, { force: true });
+    if (this.#serving.delete(worker) && !this.#stopping) this.#options.onChange();
+    this.#options.onEnded(runId);
+    this.#alive.delete(worker);
+  }
+
+  async #keepReplacing(first: Worker): Promise<void> {
+    const { clock, log } = this.#options;
+    let worker: Worker | undefined = first;
+    let pauseMs = FIRST_PAUSE_MS;
+    for (;;) {
+      if (worker) {
+        const upSince = clock.monotonic();
+        await worker.ended;
+        if (this.#stopping) return;
+        const { pid, exitCode, signalCode } = worker.child;
+        log.error({ pid, exit: signalCode ?? exitCode }, "a worker ended; starting another");
+        if (clock.monotonic() - upSince > LONGEST_PAUSE_MS) pauseMs = FIRST_PAUSE_MS;
+      }
+      await sleep(clock, pauseMs);
+      if (this.#stopping) return;
+      pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
+      worker = await this.#launch().catch(
+        (error) => void log.error({ cause: messageOf(error) }, "a worker could not start"),
+      );
+    }
+  }
+
+  async #retire({ child, remote, ended }: Worker): Promise<void> {
+    // Whatever it could not write is in its journal as an estimate already.
+    await this.#bounded(remote.stop()).catch(() => {});
+    child.kill("SIGKILL");
+    await ended;
+  }
+
+  #bounded<T>(work: Promise<T>): Promise<T> {
+    return within(this.#options.clock, STOP_LIMIT_MS, "A worker", work);
+  }
+}

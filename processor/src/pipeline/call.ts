@@ -1,0 +1,95 @@
+/** The path of a call, from top to bottom. */
+import { newId } from "../base/ids.ts";
+import type { DialectName } from "../canonical/dialect-name.ts";
+import type { Failure } from "../canonical/failure.ts";
+import type { Snapshot } from "../config/snapshot.ts";
+import { errorReply } from "../dialects/index.ts";
+import { type Caller, identify } from "../identity/identify.ts";
+import type { Tab } from "../quota/contract.ts";
+import { chooseModel } from "../routing/rules.ts";
+import { Books } from "./books.ts";
+import { describeCall, factsOfCaller, factsOfRequest, type Origin } from "./describe.ts";
+import { Dispatch } from "./dispatch.ts";
+import type { Exchange } from "./exchange.ts";
+import { readExtras } from "./extras.ts";
+import type { Gateway } from "./gateway.ts";
+import { listModels } from "./list-models.ts";
+import { Planner } from "./planner.ts";
+import { Reply } from "./reply.ts";
+import { type Route, streamWriterFor } from "./routes.ts";
+import { failureOf } from "./thrown.ts";
+
+export async function serveCall(gateway: Gateway, exchange: Exchange, route: Route): Promise<void> {
+  const snapshot = gateway.snapshot();
+  const caller = identify(exchange.head, snapshot);
+  if ("kind" in caller) return turnAway(gateway, exchange, route.dialect, caller);
+  await serveCaller({ gateway, snapshot, exchange, route, caller });
+}
+
+/** Answers a request that belongs to nobody. It is counted, and leaves no record. */
+export function turnAway(gateway: Gateway, exchange: Exchange, dialect: DialectName, reason: Failure): void {
+  const reply = errorReply(dialect, reason);
+  gateway.observer.turnedAway(reply.status);
+  exchange.respond({ ...reply, headers: { ...reply.headers, "x-gateway-request-id": newId(gateway.clock.now()) } });
+}
+
+/** A call whose caller is known. */
+export interface Arrival {
+  readonly gateway: Gateway;
+  readonly snapshot: Snapshot;
+  readonly exchange: Exchange;
+  readonly route: Route;
+  readonly caller: Caller;
+  /** Set when the gateway makes the call itself. */
+  readonly origin?: Origin;
+}
+
+/** Answers the call and settles it, once, on every exit. Resolves with its failure, if it failed. */
+export async function serveCaller(arrival: Arrival): Promise<Failure | undefined> {
+  const { gateway, snapshot, exchange, route, caller, origin } = arrival;
+  const { clock, journal, log, observer } = gateway;
+  const books = new Books(factsOfCaller(caller, route, snapshot, origin, clock.now()), journal, clock);
+  const reply = new Reply(exchange, route.dialect, books, clock);
+
+  const failed = await answer(arrival, books, reply).catch((thrown: unknown) => failureOf(thrown, log, books.facts.id));
+
+  const status = failed ? reply.fail(failed) : 200;
+  observer.called(books.close(status, failed));
+  return failed;
+}
+
+async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Failure | undefined> {
+  const { gateway, snapshot, exchange, route, caller, origin } = arrival;
+  if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, snapshot, caller));
+
+  // Parse.
+  const request = route.parse(await exchange.readBody());
+  const extras = readExtras(exchange.head.headers, request.json);
+  const call = describeCall(caller, request, extras, origin);
+  books.note(factsOfRequest(call, request, gateway.hashPrompt(request.body)));
+  if (request.stream) reply.streamWith(streamWriterFor(request));
+
+  // Authorize.
+  const choice = chooseModel(snapshot, call.routeRequest);
+  if ("kind" in choice) return choice;
+  books.note({ alias: choice.model.alias, cache: "miss" });
+  const tab = gateway.quota.open({
+    ...call,
+    app: caller.app,
+    model: request.model,
+    startedAtMs: books.facts.startedAtMs,
+  });
+  reply.reportLimitsOf(tab);
+
+  // Plan, then attempt: hold, journal, encode, send, await the first output; and answer.
+  const planner = new Planner(snapshot, gateway.health, call.routeRequest);
+  const order = { request, extra: extras.extra, planner };
+  const limits = { priority: call.priority, deadlineMs: extras.deadlineMs };
+  const dispatch = new Dispatch({ gateway, exchange, reply, books, tab }, order, limits);
+  // Not awaited here, so that a stream that runs for minutes does not keep this function's hold on the body.
+  return closing(tab, dispatch.run(planner.plan(choice)));
+}
+
+function closing<T>(tab: Tab, work: Promise<T>): Promise<T> {
+  return work.finally(() => tab.close());
+}

@@ -1,0 +1,144 @@
+import { type Failure, failure } from "../canonical/failure.ts";
+import type { ClientRequest, Frame, Operation } from "../dialects/contract.ts";
+import type { Tab } from "../quota/contract.ts";
+import type { Plan } from "../routing/contract.ts";
+import type { WholeAnswer } from "../vendors/contract.ts";
+import type { Json } from "../wire/json.ts";
+import { type Call, type Outlet, ProviderAttempt } from "./attempt.ts";
+import type { Books } from "./books.ts";
+import type { CarrierName, Exchange } from "./exchange.ts";
+import { type Failover, type FailoverOptions, failover, type Leg } from "./failover.ts";
+import type { Gateway } from "./gateway.ts";
+import type { Planner } from "./planner.ts";
+import type { Reply } from "./reply.ts";
+import { Transcript } from "./transcript.ts";
+
+const CLIENT_LEFT = failure("cancelled", "The client left before the answer ended.");
+
+/** Uploads and media need Envoy's backpressure. Embeddings may go as several requests, which only the relay can send. */
+const CARRIERS: Partial<Record<Operation, CarrierName>> = { "pass-through": "inline", embed: "relay" };
+
+/** What attempts are made from. It holds the body, which is let go at the first output. */
+export interface Order {
+  readonly request: ClientRequest;
+  readonly extra: Json | undefined;
+  readonly planner: Planner;
+}
+
+export interface DispatchParts {
+  readonly gateway: Gateway;
+  readonly exchange: Exchange;
+  readonly reply: Reply;
+  readonly books: Books;
+  readonly tab: Tab;
+}
+
+type Limits = Pick<FailoverOptions, "priority" | "deadlineMs">;
+
+/** Runs a call's attempts, and joins the one that answers to the client's reply. */
+export class Dispatch implements Outlet {
+  readonly #parts: DispatchParts;
+  readonly #limits: Limits;
+  #order: Order | undefined;
+  #failover: Failover | undefined;
+  #transcript: Transcript | undefined;
+  #attempts: ProviderAttempt[] = [];
+  #keepAliveMs = 0;
+  #clientLeft = false;
+
+  constructor(parts: DispatchParts, order: Order, limits: Limits) {
+    this.#parts = parts;
+    this.#order = order;
+    this.#limits = limits;
+    parts.exchange.onLeave(() => {
+      this.#clientLeft = true;
+      this.#failover?.cancel(CLIENT_LEFT);
+    });
+  }
+
+  /** Undefined if the client has a whole answer. */
+  async run(plan: Plan): Promise<Failure | undefined> {
+    const failed = await this.#follow(plan);
+    const cheaper = failed && !this.#attempts.some(({ sent }) => sent) ? this.#downgrade() : undefined;
+    if (!cheaper || cheaper.refusal) return failed;
+    this.#parts.books.note({ downgradedTo: cheaper.model.name });
+    return this.#follow(cheaper);
+  }
+
+  #downgrade(): Plan | undefined {
+    const model = this.#attempts.find(({ denial }) => denial?.downgrade)?.denial?.downgrade;
+    return model === undefined ? undefined : this.#order?.planner.planDowngrade(model);
+  }
+
+  async #follow(plan: Plan): Promise<Failure | undefined> {
+    const { gateway, exchange, reply, books, tab } = this.#parts;
+    for (const { target, reason } of plan.dropped) books.noteDropped(target.id, reason);
+    if (plan.refusal) return plan.refusal;
+    if (this.#clientLeft) return CLIENT_LEFT;
+
+    const { midStream, timeouts } = plan.model.settings;
+    const { operation, stream } = plan.request;
+    const carry = CARRIERS[operation] ?? plan.model.settings.carry;
+    this.#keepAliveMs = timeouts.keepAlive;
+    // Inline, Envoy takes no reply from us before the provider's has begun.
+    if (carry === "relay") reply.keepAliveEvery(this.#keepAliveMs);
+    this.#transcript = midStream === "continue" && stream && carry === "relay" ? new Transcript() : undefined;
+
+    const call = { gateway, carrier: exchange.carrier(carry), tab, books, outlet: this };
+    const start = (leg: Leg): ProviderAttempt => this.#start(call, leg, plan);
+    this.#failover = failover({
+      plan,
+      health: gateway.health,
+      start,
+      attempts: carry === "inline" ? 1 : undefined,
+      ...this.#limits,
+    });
+    const failed = await this.#failover.outcome;
+    books.noteWait(this.#failover.waitedMs);
+    return failed;
+  }
+
+  #start(call: Call, leg: Leg, plan: Plan): ProviderAttempt {
+    if (!this.#order) throw new Error("an attempt was started after the request had been released");
+    const attempt = new ProviderAttempt(call, leg, this.#order.request, {
+      maxOutputTokens: plan.maxOutputTokens,
+      unsupported: plan.app.settings.unsupported,
+      extra: this.#order.extra,
+      rewriteAnswer: this.#transcript !== undefined,
+      continueFrom: leg.continueFrom,
+    });
+    this.#attempts.push(attempt);
+    return attempt;
+  }
+
+  get continuable(): string | undefined {
+    return this.#transcript?.continuable;
+  }
+
+  expect({ leg, dropped }: ProviderAttempt): void {
+    this.#parts.reply.aimAt(leg.target.id, dropped);
+  }
+
+  begin({ leg, dropped, head }: ProviderAttempt): void {
+    const { exchange, reply, books } = this.#parts;
+    books.noteOutput(leg.target.id);
+    reply.aimAt(leg.target.id, dropped, head);
+    reply.keepAliveEvery(this.#keepAliveMs);
+    if (leg.continueFrom !== undefined) this.#transcript?.resume();
+    if (this.#transcript) return;
+    this.#order = undefined;
+    exchange.releaseBody();
+  }
+
+  write(frames: readonly Frame[]): void {
+    this.#parts.reply.write(this.#transcript?.pass(frames) ?? frames);
+  }
+
+  end(frames: readonly Frame[]): void {
+    this.#parts.reply.end(this.#transcript?.pass(frames) ?? frames);
+  }
+
+  whole(answer: WholeAnswer): void {
+    this.#parts.reply.whole(answer.reply());
+  }
+}

@@ -1,0 +1,28 @@
+import type { Clock } from "../base/clock.ts";
+import type { Snapshot } from "../config/snapshot.ts";
+import type { Quota } from "../quota/contract.ts";
+import type { Health } from "../routing/health.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Journal } from "../usage/journal.ts";
+import type { CallRecord } from "../usage/record.ts";
+
+/** The parts that every call in a worker shares. */
+export interface Gateway {
+  /** The current one. A call asks once. */
+  snapshot(): Snapshot;
+  isReady(): boolean;
+  readonly health: Health;
+  readonly quota: Quota;
+  readonly journal: Journal;
+  /** A keyed hash, by which the ledger can tell repeated prompts apart without holding any. */
+  hashPrompt(body: Buffer): string;
+  readonly observer: Observer;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+export interface Observer {
+  called(record: CallRecord): void;
+  /** A request that had no known path or no valid key, and so has no record. */
+  turnedAway(status: number): void;
+}

@@ -1,0 +1,131 @@
+/** Reads a provider's reply, streamed or whole, and tells an attempt what it means. */
+import type { Failure } from "../canonical/failure.ts";
+import type { Frame, StreamReader } from "../dialects/contract.ts";
+import type { AnswerReader, WholeAnswer } from "../vendors/contract.ts";
+import type { ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
+import type { Carrier } from "./exchange.ts";
+
+/** An error body is read this far. Its status stands whatever follows. */
+const MAX_ERROR_BYTES = 256 * 1024;
+/** How many of one call's embedding batches are with the provider at once. */
+const PARALLEL_BATCHES = 8;
+
+export interface Receiver {
+  onHead(head: ReplyHead): void;
+  /** For each read of a stream, even one that completes no frame. */
+  onFrames(frames: readonly Frame[]): void;
+  /** A stream's body has ended, after its last frames. */
+  onDrained(): void;
+  onWhole(answer: WholeAnswer): void;
+  /** `answered` holds the batches that had succeeded, which the provider will bill. */
+  onFailure(failure: Failure, answered?: readonly WholeReply[]): void;
+}
+
+type Cancel = () => void;
+
+export function receiveStream(
+  carrier: Carrier,
+  request: ProviderRequest,
+  reader: AnswerReader,
+  receiver: Receiver,
+): Cancel {
+  let stream: StreamReader | undefined;
+  let error: Collector | undefined;
+  const endWithError = (collected: Collector): void => receiver.onFailure(reader.error(collected.reply()));
+  return carrier.send(request, {
+    head(head) {
+      receiver.onHead(head);
+      if (isSuccess(head)) stream = reader.stream(head);
+      else error = new Collector(head);
+    },
+    data(chunk) {
+      if (stream) receiver.onFrames(stream.read(chunk));
+      else if (error && error.add(chunk) > MAX_ERROR_BYTES) endWithError(error);
+    },
+    end() {
+      if (error) return endWithError(error);
+      receiver.onFrames(stream?.end() ?? []);
+      receiver.onDrained();
+    },
+    fail: (failure) => (error ? endWithError(error) : receiver.onFailure(failure)),
+  });
+}
+
+export function receiveWhole(
+  carrier: Carrier,
+  requests: readonly ProviderRequest[],
+  reader: AnswerReader,
+  receiver: Receiver,
+): Cancel {
+  const unsent = [...requests.entries()].reverse();
+  const underWay = new Map<number, Cancel>();
+  const replies: WholeReply[] = [];
+  const fail = (failure: Failure): void => receiver.onFailure(failure, replies.filter(Boolean));
+
+  const sendNext = (): void => {
+    const [index, request] = unsent.pop() ?? [];
+    if (index === undefined || !request) {
+      if (underWay.size === 0) receiver.onWhole(reader.whole(replies));
+      return;
+    }
+    let collector: Collector | undefined;
+    const failWithStatus = (): boolean => {
+      const reply = collector && !isSuccess(collector.head) ? collector.reply() : undefined;
+      if (reply) fail(reader.error(reply));
+      return reply !== undefined;
+    };
+    const cancel = carrier.send(request, {
+      head(head) {
+        collector = new Collector(head);
+        receiver.onHead(head);
+      },
+      data(chunk) {
+        if (collector && collector.add(chunk) > MAX_ERROR_BYTES) failWithStatus();
+      },
+      end() {
+        if (!collector || failWithStatus()) return;
+        replies[index] = collector.reply();
+        underWay.delete(index);
+        sendNext();
+      },
+      fail(failure) {
+        if (!failWithStatus()) fail(failure);
+      },
+    });
+    underWay.set(index, cancel);
+  };
+
+  do sendNext();
+  while (unsent.length > 0 && underWay.size < PARALLEL_BATCHES);
+  return () => {
+    unsent.length = 0;
+    for (const cancel of underWay.values()) cancel();
+  };
+}
+
+export function isSuccess({ status }: ReplyHead): boolean {
+  return status >= 200 && status < 300;
+}
+
+class Collector {
+  readonly head: ReplyHead;
+  readonly #chunks: Buffer[] = [];
+  #bytes = 0;
+
+  constructor(head: ReplyHead) {
+    this.head = head;
+  }
+
+  /** Returns the size so far. */
+  add(chunk: Buffer): number {
+    this.#chunks.push(chunk);
+    this.#bytes += chunk.length;
+    return this.#bytes;
+  }
+
+  reply(): WholeReply {
+    const [first] = this.#chunks;
+    const body = first && this.#chunks.length === 1 ? first : Buffer.concat(this.#chunks, this.#bytes);
+    return { status: this.head.status, headers: this.head.headers, body };
+  }
+}

@@ -1,0 +1,119 @@
+import { describe, expect, test } from "@jest/globals";
+import * as fc from "fast-check";
+import { Json, JsonError, REQUEST_LIMITS } from "./json.ts";
+import { Splice } from "./json-splice.ts";
+import { RawJson, writeJson } from "./json-write.ts";
+
+const seeded = { seed: 7, numRuns: 2000 };
+const parse = (text: string) => Json.parse(Buffer.from(text), REQUEST_LIMITS);
+const spliced = (splice: Splice) => Buffer.concat(splice.pieces()).toString();
+
+function toValue(node: Json): unknown {
+  if (node.kind === "object") return Object.fromEntries(node.entries().map(([key, value]) => [key, toValue(value)]));
+  if (node.kind === "array") return node.items().map(toValue);
+  return node.kind === "null" ? null : node[node.kind]();
+}
+
+function accepts(read: () => unknown) {
+  try {
+    read();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+describe("reading", () => {
+  test("gives the values that JSON.parse gives", () => {
+    fc.assert(
+      fc.property(fc.jsonValue({ stringUnit: "grapheme" }), fc.nat(2), (value, indent) => {
+        const text = JSON.stringify(value, undefined, indent);
+        expect(toValue(parse(text))).toEqual(JSON.parse(text));
+      }),
+      seeded,
+    );
+  });
+
+  test("accepts exactly the damaged texts that JSON.parse accepts", () => {
+    const scrap = fc.constantFrom("", ...'{}[],:"\\ \n\0-+.0eEu1tfn'.split(""));
+    fc.assert(
+      fc.property(fc.json(), fc.nat(), fc.nat(2), scrap, (valid, position, removed, inserted) => {
+        const at = position % (valid.length + 1);
+        const text = valid.slice(0, at) + inserted + valid.slice(at + removed);
+        expect(accepts(() => Json.parse(Buffer.from(text)))).toBe(accepts(() => JSON.parse(text)));
+      }),
+      { ...seeded, numRuns: 20_000 },
+    );
+  });
+
+  test.each([
+    { name: "nothing", text: "", message: "expected a value where the text ends" },
+    { name: "a trailing comma", text: '{"a":1,}', message: "expected a key in double quotes at byte 7" },
+    { name: "a raw newline", text: '"a\nb"', message: "expected a closing quote or a valid escape at byte 2" },
+    { name: "a second document", text: "{} {}", message: "expected the end of the text at byte 3" },
+    { name: "a repeated key", text: '{"model":1,"model":2}', message: 'the key "model" repeats at byte 11' },
+    { name: "a key repeated in escapes", text: '[{"a":1,"\\u0061":2}]', message: 'the key "a" repeats at byte 8' },
+    { name: "absurd nesting", text: "[".repeat(100_000), message: "it is nested more than 256 levels deep" },
+    { name: "too many values", text: `[${"0,".repeat(2e6)}0]`, message: "it holds more than 2000000 values" },
+  ])("refuses $name", ({ text, message }) => {
+    expect(() => parse(text)).toThrow(new JsonError(message));
+  });
+
+  test("skips a byte-order mark", () => {
+    expect(parse('\ufeff{"a":1}').source()).toBe('{"a":1}');
+  });
+
+  test("names the path of a value of the wrong type, and not the value", () => {
+    const [message] = parse('{"messages":[{"content":"secret"}]}').need("messages").items();
+    expect(() => message?.need("content").items()).toThrow(/^messages\[0\]\.content must be an array$/);
+    expect(() => message?.need("role")).toThrow("messages[0].role is required");
+  });
+
+  test("keeps big integers and key order as source text", () => {
+    const schema = parse('{"s":{"zeta":9007199254740993,"10":[],"2":{}}}').need("s").raw();
+    expect(writeJson({ schema, absent: undefined })).toBe('{"schema":{"zeta":9007199254740993,"10":[],"2":{}}}');
+  });
+});
+
+describe("splicing", () => {
+  test("leaves every other byte alone", () => {
+    const json = parse('{ "model" : "a",\n"n":9007199254740993, "x-gateway": {"k":1} }');
+    const splice = new Splice(json)
+      .set(json, "model", "b")
+      .delete(json, "x-gateway")
+      .set(json, "new", new RawJson("1.0"));
+    expect(spliced(splice)).toBe('{ "model" : "b",\n"n":9007199254740993 ,"new":1.0}');
+  });
+
+  test("any edits of an object give what the same edits of its value give", () => {
+    const key = fc.constantFrom("a", "b", "c", "d");
+    const edit = fc.tuple(key, fc.option(fc.integer(), { nil: undefined, freq: 2 }));
+    fc.assert(
+      fc.property(fc.dictionary(key, fc.jsonValue()), fc.array(edit), fc.nat(2), (object, edits, indent) => {
+        const json = parse(JSON.stringify(object, undefined, indent));
+        const expected = JSON.parse(json.source());
+        const splice = new Splice(json);
+        for (const [name, value] of edits) {
+          if (value === undefined) splice.delete(json, name);
+          else splice.set(json, name, value);
+          expected[name] = value;
+        }
+        expect(JSON.parse(spliced(splice))).toEqual(expected);
+      }),
+      seeded,
+    );
+  });
+
+  test("removes any items of an array, and appends", () => {
+    fc.assert(
+      fc.property(fc.array(fc.boolean()), fc.array(fc.integer()), (kept, added) => {
+        const json = parse(JSON.stringify(kept, undefined, 1));
+        const splice = new Splice(json);
+        for (const item of json.items()) if (!item.boolean()) splice.remove(json, item);
+        for (const value of added) splice.append(json, value);
+        expect(JSON.parse(spliced(splice))).toEqual([...kept.filter(Boolean), ...added]);
+      }),
+      seeded,
+    );
+  });
+});

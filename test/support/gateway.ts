@@ -1,0 +1,124 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { stringify } from "yaml";
+import { freePort } from "./ports.ts";
+import { waitFor } from "./processes.ts";
+
+const CLI = fileURLToPath(new URL("../../scripts/sluice.js", import.meta.url));
+
+/** The key of app `test/app`, which a config has unless it names its own teams. */
+export const KEY = "sk-sluice-test-key";
+
+/** No test may pick up a developer's provider keys, or probe a cloud's metadata address. */
+export function cleanEnv(extra: Record<string, string> = {}) {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) =>
+      !/_API_KEY$|_BASE_URL$|^(AWS|GOOGLE|AZURE)_|^(https?|no)_proxy$|^SLUICE_(CONFIG|DATA_DIR|KEY)$/i.test(name),
+  );
+  return {
+    ...Object.fromEntries(inherited),
+    AWS_EC2_METADATA_DISABLED: "true",
+    METADATA_SERVER_DETECTION: "none",
+    ...extra,
+  };
+}
+
+/** Runs a `sluice` command to its end. */
+export function sluice(args: string[], options: { cwd?: string; env?: Record<string, string> } = {}) {
+  return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
+    const settings = { cwd: options.cwd, env: cleanEnv(options.env), maxBuffer: 2 ** 28 };
+    execFile(process.execPath, [CLI, ...args], settings, (error, stdout, stderr) =>
+      resolve({ code: error ? Number(error.code ?? 1) : 0, stdout, stderr }),
+    );
+  });
+}
+
+/** Starts `sluice serve`, and resolves once `url` is ready. */
+export async function serve(args: string[], url: string, options: { cwd: string; env?: Record<string, string> }) {
+  const child = spawn(process.execPath, [CLI, "serve", ...args], { cwd: options.cwd, env: cleanEnv(options.env) });
+  const exited = once(child, "exit").then(([code]) => code);
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  const ready = waitFor(() => child.exitCode !== null || output.includes(`Sluice is ready at ${url}`));
+  await ready.catch(() => child.kill("SIGKILL"));
+  if (child.exitCode !== null || child.killed) throw new Error(`sluice serve did not start:\n${output}`);
+  return {
+    pid: child.pid as number,
+    /** Everything that it has printed and logged. */
+    output: () => output,
+    /** Resolves with the exit code. */
+    signal(signal: NodeJS.Signals) {
+      child.kill(signal);
+      return exited;
+    },
+  };
+}
+
+export type Gateway = Awaited<ReturnType<typeof startGateway>>;
+
+/** Runs the real gateway on free ports, with `config` over a minimal one. Give `dir` to share or keep its data. */
+export async function startGateway(config: object, options: { env?: Record<string, string>; dir?: string } = {}) {
+  const dir = options.dir ?? mkdtempSync(join(tmpdir(), "sluice-"));
+  const listen = `127.0.0.1:${await freePort()}`;
+  const url = `${"tls" in config ? "https" : "http"}://${listen}`;
+  const configFile = join(dir, "sluice.yaml");
+  const saveConfig = (settings: object) => {
+    const defaults = { version: 1, listen, teams: { test: { apps: { app: { keys: [KEY] } } } } };
+    writeFileSync(`${configFile}.new`, stringify({ ...defaults, ...settings }));
+    renameSync(`${configFile}.new`, configFile);
+  };
+  const start = () => serve(["--config", configFile], url, { cwd: dir, env: options.env });
+  const cli = (...args: string[]) => sluice([...args, "--config", configFile], { cwd: dir, env: options.env });
+  const rows = async () => {
+    const { code, stdout, stderr } = await cli("usage", "--calls", "--json");
+    if (code !== 0) throw new Error(stderr);
+    return stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+  };
+
+  saveConfig(config);
+  let running = await start();
+  return {
+    url,
+    dir,
+    configFile,
+    saveConfig,
+    cli,
+    rows,
+    get pid() {
+      return running.pid;
+    },
+    output: () => running.output(),
+    signal: (signal: NodeJS.Signals) => running.signal(signal),
+
+    post(path: string, body: unknown, init: RequestInit & { headers?: Record<string, string> } = {}) {
+      return fetch(url + path, {
+        method: "POST",
+        body: typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body),
+        ...init,
+        headers: { authorization: `Bearer ${KEY}`, "content-type": "application/json", ...init.headers },
+      });
+    },
+
+    /** The settled ledger row of a reply, or of a request id. */
+    async row(reply: { headers: Headers } | string) {
+      const id = typeof reply === "string" ? reply : reply.headers.get("x-gateway-request-id");
+      let found;
+      await waitFor(async () => (found = (await rows()).find((row) => row.id === id)) !== undefined);
+      return found;
+    },
+
+    async restart(signal: NodeJS.Signals = "SIGTERM") {
+      await running.signal(signal);
+      running = await start();
+    },
+
+    async stop() {
+      await running.signal("SIGTERM");
+      if (!options.dir) rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
