@@ -18,13 +18,15 @@ interface StoredResponse {
   readonly output: readonly { readonly call_id?: string }[];
 }
 
-const MAX_STORED_RESPONSES = 10_000;
+const MAX_STORED_REPLIES = 10_000;
 
 /** One simulator is one account: its credentials, and the state that only it can read. */
 export class Account {
   readonly options: AccountOptions;
   readonly name: string;
-  readonly responses = new BoundedMap<string, StoredResponse>(MAX_STORED_RESPONSES);
+  readonly responses = new BoundedMap<string, StoredResponse>(MAX_STORED_REPLIES);
+  /** The tool calls of each message that a thread can continue from. */
+  readonly threads = new BoundedMap<string, readonly { id: string; name: string }[]>(MAX_STORED_REPLIES);
 
   constructor(name: string, options: AccountOptions) {
     this.name = name;

@@ -177,6 +177,14 @@ test("a stored response carries its calls into the next turn, until it is delete
   expect((await post("responses", next)).json.error.code).toBe("previous_response_not_found");
 });
 
+test("a thread continues only where it was created", async () => {
+  const { json } = await post("messages", { thread: { type: "create" }, tools: [{ name: "f", input_schema: schema }] });
+  const content = [{ type: "tool_result", tool_use_id: json.content[0].id, content: "sunny" }];
+  const next = { thread: { type: "continue", previous_message_id: json.id }, messages: [{ role: "user", content }] };
+  expect((await post("messages", next)).json.content[0].text).toMatch(/returned: sunny$/);
+  expect((await post("messages", next, { to: other })).json.error.details).toEqual({ error_code: "thread_not_found" });
+});
+
 test("a SigV4 signature covers the body", async () => {
   const credentials = { accessKeyId: "AKID", secretAccessKey: "secret" };
   const signer = new SignatureV4({

@@ -5,6 +5,7 @@ import { textOf } from "../shape.ts";
 import { Message, type MessageEvent } from "./reply.ts";
 import { type MessagesRequest, readMessagesRequest } from "./request.ts";
 import { checkMessages, checkNewVersion } from "./rules.ts";
+import { remember, withHistory } from "./threads.ts";
 import { errorEvent } from "./vendor.ts";
 
 const NEW_VERSION = "2026-10-21";
@@ -25,7 +26,7 @@ export const SERVER_SENT: Framing = {
 
 export function acceptMessages(request: ApiRequest): Job {
   const { model, body } = readDirect(request);
-  return claudeJob(request, model, body, body.stream ? SERVER_SENT : undefined);
+  return claudeJob(request, model, withHistory(request, body), body.stream ? SERVER_SENT : undefined);
 }
 
 export function acceptCountTokens(request: ApiRequest): Job {
@@ -51,7 +52,7 @@ export function readHosted(request: ApiRequest, value: unknown, cloud: "bedrock"
   ];
   if (!versions.includes(body.anthropic_version ?? "")) refuse(`anthropic_version: must be ${versions[0]}`);
   if (body.anthropic_version?.endsWith(NEW_VERSION)) checkNewVersion(body);
-  forbid(body, cloud === "bedrock" ? ["model", "stream"] : ["model"]);
+  forbid(body, cloud === "bedrock" ? ["model", "thread", "stream"] : ["model", "thread"]);
   checkBetas(request, body.anthropic_beta ?? []);
   return body;
 }
@@ -68,6 +69,7 @@ export function claudeJob(request: ApiRequest, model: string, body: MessagesRequ
     reply(behaviour) {
       const answer = answerTo(request, question, behaviour, "toolu_");
       const message = new Message(request, model, answer, behaviour.omitUsage);
+      remember(request, body, message.id, answer.toolCalls);
       if (!framing) return { tokens: answer.tokens, body: message.whole() };
       const frames = Array.from(message.events(), ({ role, event }) => ({ role, data: framing.frame(event) }));
       return { tokens: answer.tokens, format: framing, frames };

@@ -19,13 +19,15 @@ interface ContentBlock {
 }
 
 export class Message {
+  readonly id: string;
   readonly #head: object;
   readonly #blocks: readonly ContentBlock[];
   readonly #stop: object;
   readonly #tokens: Tokens | undefined;
 
   constructor(request: ApiRequest, model: string, answer: Answer, omitUsage = false) {
-    this.#head = { id: `msg_${request.id.slice(4)}`, type: "message", role: "assistant", model };
+    this.id = `msg_${request.id.slice(4)}`;
+    this.#head = { id: this.id, type: "message", role: "assistant", model };
     this.#blocks = [...blocksOf(request, answer)];
     this.#stop = { stop_reason: STOPS[answer.stop] ?? answer.stop, stop_sequence: null };
     this.#tokens = omitUsage ? undefined : answer.tokens;

@@ -141,10 +141,16 @@ const messagesRequest = z.strictObject({
   temperature: z.number().min(0).max(1).optional(),
   top_p: z.number().min(0).max(1).optional(),
   top_k: z.int().min(0).optional(),
+  thread: z
+    .discriminatedUnion("type", [
+      z.object({ type: z.literal("create") }),
+      z.object({ type: z.literal("continue"), previous_message_id: z.string() }),
+    ])
+    .nullish(),
   service_tier: z.enum(["auto", "standard_only"]).optional(),
   cache_control,
   ...unread(`billing_policy compaction container context_management diagnostics fallback_credit_token fallbacks
-    inference_geo mcp_servers output_format resumption server_timeout_minutes speed thread`),
+    inference_geo mcp_servers output_format resumption server_timeout_minutes speed`),
 });
 
 export type Block = z.infer<typeof block>;

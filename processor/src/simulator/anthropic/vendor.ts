@@ -12,9 +12,12 @@ const TYPES: Record<number, string> = {
   529: "overloaded_error",
 };
 
-export function errorEvent({ status, type, message = "Simulated error" }: Problem): { type: string; error: object } {
+export function errorEvent({ status, type, code, message = "Simulated error" }: Problem): {
+  type: string;
+  error: object;
+} {
   const usual = TYPES[status] ?? (status >= 500 ? "api_error" : "invalid_request_error");
-  return { type: "error", error: { type: type ?? usual, message } };
+  return { type: "error", error: { type: type ?? usual, message, details: code && { error_code: code } } };
 }
 
 export const anthropic: Vendor = {

@@ -10,8 +10,9 @@ const NOT_DATA = ["thought", "thoughtSignature", "mediaResolution", "partMetadat
 
 export function checkGenerate(request: ApiRequest, model: string, body: GenerateRequest): void {
   checkConfig(model, body);
-  checkPairs(body.contents);
-  checkSignatures(request, model, body.contents);
+  const turns = turnsOf(body.contents);
+  checkPairs(turns);
+  checkSignatures(request, model, turns);
   for (const [index, { parts }] of body.contents.entries()) {
     if (parts.every((part) => Object.keys(part).filter((key) => !NOT_DATA.includes(key)).length === 1)) continue;
     refuse(`contents[${index}].parts: required oneof field 'data' must have one initialized field`);
@@ -40,6 +41,17 @@ function checkConfig(model: string, { generationConfig: config = {}, tools = [],
   if (toolConfig?.functionCallingConfig?.mode?.toUpperCase() === "ANY" && declarations.length === 0) {
     refuse("Function calling config is set without function_declarations.");
   }
+}
+
+/** The SDK's chats keep a streamed answer as one content for each chunk. */
+function turnsOf(contents: readonly Content[]): Content[] {
+  const turns: Content[] = [];
+  for (const { role, parts } of contents) {
+    const last = turns.at(-1);
+    if (role === "model" && last?.role === "model") last.parts.push(...parts);
+    else turns.push({ role, parts: [...parts] });
+  }
+  return turns;
 }
 
 function checkPairs(contents: readonly Content[]): void {
