@@ -28,7 +28,6 @@ const PROGRAMS = {
   },
   "nats-server": { debian: "nats-server", elsewhere: "/usr/sbin/nats-server" },
   postgres: { conda: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/postgres", refusesRoot: true },
-  postgres: { conda: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/postgres" },
   "llama-server": { conda: "llama.cpp=*=cpu*" },
 } satisfies Record<string, Program>;
 
