@@ -16,7 +16,10 @@ const post = (path, body) => fetch(simulator.url + path, { method: "POST", body:
 const gemini = { contents: [{ parts: [{ text: "hi" }] }] };
 
 async function binaryFrames(response) {
-  const codec = new EventStreamCodec((bytes) => Buffer.from(bytes).toString(), Buffer.from);
+  const codec = new EventStreamCodec(
+    (bytes) => Buffer.from(bytes).toString(),
+    (text) => Buffer.from(text),
+  );
   const frames = [];
   for (
     let rest = Buffer.from(await response.arrayBuffer());
