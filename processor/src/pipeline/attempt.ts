@@ -75,6 +75,7 @@ export class ProviderAttempt implements Attempt, Receiver {
   #reader: AnswerReader | undefined;
   #hangUp: (() => void) | undefined;
   #firstOutputAtMs: number | undefined;
+  #patient = false;
   /** What has come, until `deliver` passes it on. */
   #heldBack: Frame[] | undefined = [];
   #heldBackBytes = 0;
@@ -185,6 +186,7 @@ export class ProviderAttempt implements Attempt, Receiver {
         hasOutput ||= isOutput(event);
         if (event.type === "finish") finished = true;
         else if (event.type === "failure") broken = event.failure;
+        else if (event.type === "working") this.#bePatient();
       }
     }
     const sound = broken ? withoutFailure(frames) : frames;
@@ -193,8 +195,8 @@ export class ProviderAttempt implements Attempt, Receiver {
     else if (finished) this.#call.outlet.end(sound);
     else this.#call.outlet.write(sound);
 
-    if (this.#firstOutputAtMs !== undefined) this.#watchdog.feed();
-    else if (hasOutput) this.#open();
+    if (hasOutput && this.#firstOutputAtMs === undefined) this.#open();
+    else if (this.#patient) this.#watchdog.feed();
 
     if (finished || broken) this.#end(broken);
     else if (hasOutput) void this.#hold?.grow(this.#meter.outputSoFar)?.then(this.#stopIfRefused);
@@ -231,8 +233,14 @@ export class ProviderAttempt implements Attempt, Receiver {
   #open(): void {
     if (this.#ending) return;
     this.#firstOutputAtMs = this.#call.books.elapsedMs;
-    this.#watchdog.watch(this.leg.timeouts.idleMs, this.#timeOut);
+    this.#bePatient();
     this.#announce(undefined);
+  }
+
+  /** The model has shown that it is at work, so from now on only silence times out. */
+  #bePatient(): void {
+    if (!this.#patient) this.#watchdog.watch(this.leg.timeouts.idleMs, this.#timeOut);
+    this.#patient = true;
   }
 
   deliver(): Promise<Failure | undefined> {
@@ -255,10 +263,9 @@ export class ProviderAttempt implements Attempt, Receiver {
 
   readonly #timeOut = (): void => {
     const { target, timeouts } = this.leg;
-    const complaint =
-      this.#firstOutputAtMs === undefined
-        ? `gave no ${this.#stream ? "output" : "answer"} within ${timeouts.firstTokenMs} ms`
-        : `stalled for ${timeouts.idleMs} ms in the middle of its answer`;
+    const complaint = !this.#patient
+      ? `gave no ${this.#stream ? "output" : "answer"} within ${timeouts.firstTokenMs} ms`
+      : `stalled for ${timeouts.idleMs} ms in the middle of its answer`;
     this.#end(failure("timeout", `${target.id} ${complaint}.`));
   };
 
