@@ -56,7 +56,7 @@ export interface ProviderSide {
   encode(conversation: Conversation, job: Job): JsonObject;
   /** The last pass over every body, translated or not. Returns the headers that go with it. */
   finish(body: Json, splice: Splice, job: Job): HeaderMap;
-  /** Top-level fields that `extra` may not set, besides those that no dialect lets it. */
+  /** The paths of fields that `extra` may not set, besides those that no dialect lets it. */
   readonly reserved: readonly string[];
   /** The cap to send when nobody set one, where the dialect demands it. */
   defaultCap?(target: Target): number;

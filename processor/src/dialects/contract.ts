@@ -16,6 +16,8 @@ export interface RequestFacts {
   readonly choices: number;
   readonly features: ReadonlySet<Feature>;
   readonly temperature?: number;
+  /** The tier that the caller asks for, in its dialect's word. */
+  readonly serviceTier?: string;
   /** The end user that the dialect's own field names. */
   readonly user?: string;
   /** The conversation, as the client's own headers or fields name it. */

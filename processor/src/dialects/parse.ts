@@ -30,6 +30,7 @@ export function parseRequest(route: Route, head: RequestHead, body: Buffer): Cli
     // Reasoning settings are hints, so they rule out no target.
     features: new Set(survey.features.map((use) => use.name).filter((name) => name !== "reasoning")),
     temperature: survey.parameters.find((use) => use.name === "temperature")?.node.number(),
+    serviceTier: survey.serviceTier,
     user: survey.user,
     session: survey.session,
     opening: survey.opening,

@@ -46,10 +46,15 @@ export function encodeFor(request: ClientRequest, target: Target, options: Encod
     aliases = legal.aliases;
     body = Json.parse(Buffer.from(writeJson(provider.encode(legal.conversation, job))));
   }
+  if (options.extra && !counting) {
+    // In a pass of its own, so that the last one sees these fields and sets the cap among them.
+    const added = new Splice(body);
+    applyExtra(body, added, options.extra, [...ALWAYS_RESERVED, ...provider.reserved].map(foldKey));
+    body = Json.parse(Buffer.concat(added.pieces()));
+  }
   const splice = new Splice(body).delete(body, GATEWAY_BLOCK);
   applyQuirks(body, splice, job);
   const headers = provider.finish(body, splice, job);
-  if (options.extra && !counting) applyExtra(body, splice, options.extra, provider);
 
   const writer = client.answerWriter(request);
   const relay = !job.translated && !rewritten && (writer.takesProviderFrames !== false || !request.stream);
@@ -135,15 +140,23 @@ function applyQuirks(body: Json, splice: Splice, { target: { quirks }, losses, t
   }
 }
 
-function applyExtra(body: Json, splice: Splice, extra: Json, provider: ProviderSide): void {
-  const reserved = new Set([...ALWAYS_RESERVED, ...provider.reserved].map(foldKey));
+/** An object that holds a reserved field is merged member by member. Any other value replaces what was there. */
+function applyExtra(object: Json, splice: Splice, extra: Json, reserved: readonly string[]): void {
   for (const [key, value] of extra.entries()) {
-    if (reserved.has(foldKey(key))) {
-      const param = value.path;
-      throw new Refusal("invalid-request", `${param} is not allowed: set it in the request itself.`, { param });
-    }
     // Keys are looked up as ASCII, and any other could come out twice.
-    if (!/^[\w.-]+$/.test(key)) throw extra.mustBe("an object whose keys are plain field names");
-    splice.set(body, key, value.raw());
+    if (!/^[\w-]+$/.test(key)) throw extra.mustBe("an object whose keys are plain field names");
+    const name = foldKey(key);
+    const within = reserved.filter((path) => path.startsWith(`${name}.`)).map((path) => path.slice(name.length + 1));
+    refuseReserved(value, reserved.includes(name));
+    if (within.length > 0)
+      for (const [inner, node] of value.entries()) refuseReserved(node, within.includes(foldKey(inner)));
+    const [spelling = key, present] = object.entries().find(([each]) => foldKey(each) === name) ?? [];
+    if (within.length > 0 && present?.kind === "object") applyExtra(present, splice, value, within);
+    else splice.set(object, spelling, value.raw());
   }
+}
+
+function refuseReserved({ path }: Json, isReserved: boolean): void {
+  if (isReserved)
+    throw new Refusal("invalid-request", `${path} is not allowed: set it in the request itself.`, { param: path });
 }

@@ -27,18 +27,18 @@ import { itemsAt, textAt } from "../shared/reading.ts";
 import { decodeStop } from "../shared/settings.ts";
 import { decodeSampling } from "../shared/survey.ts";
 import { wrapFreeform } from "../shared/tools.ts";
+import { words } from "../shared/words.ts";
 import { MEDIA_PARTS, SETTINGS } from "./survey.ts";
 
-const FIELDS = [
-  ...["model", "messages", "stream", "stream_options", "max_tokens", "max_completion_tokens", "x-gateway"],
-  ...["tools", "tool_choice", "parallel_tool_calls", "response_format", "reasoning_effort", "reasoning", "thinking"],
-  ...["user", "safety_identifier", "n", "logprobs", "top_logprobs", "logit_bias", "modalities"],
-  ...Object.keys(SETTINGS),
-];
-const MESSAGE_FIELDS = [
-  ...["role", "content", "refusal", "tool_calls", "tool_call_id", "cache_control"],
-  ...["reasoning", "reasoning_content", "reasoning_details", "parsed", "prefix"],
-];
+const FIELDS = words(`
+  model messages stream stream_options max_tokens max_completion_tokens x-gateway tools tool_choice
+  parallel_tool_calls response_format reasoning_effort reasoning thinking user safety_identifier n logprobs
+  top_logprobs logit_bias modalities
+`).concat(Object.keys(SETTINGS));
+const MESSAGE_FIELDS = words(`
+  role content refusal tool_calls tool_call_id cache_control reasoning reasoning_content reasoning_details
+  parsed prefix
+`);
 
 export function decode(body: Json, losses: Losses): Conversation {
   losses.rest(body, FIELDS, OPENAI_HINTS);

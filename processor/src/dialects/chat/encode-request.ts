@@ -4,7 +4,16 @@ import { type JsonObject, type JsonValue, RawJson } from "../../wire/json-write.
 import type { Job } from "../codec.ts";
 import { lackCacheMarksAndCitations } from "../shared/legalise.ts";
 import type { Losses } from "../shared/losses.ts";
-import { dataUrl, formatOf, joinText, lackMedia, plainText, publicUrl, withErrorInWords } from "../shared/media.ts";
+import {
+  dataUrl,
+  fileName,
+  formatOf,
+  joinText,
+  lackMedia,
+  plainText,
+  publicUrl,
+  withErrorInWords,
+} from "../shared/media.ts";
 import { encodeFunction, encodeSchemaFormat, openAiEffort, openAiUser, turnsMentioningJson } from "../shared/openai.ts";
 import { lackSampling, stopSequences } from "../shared/settings.ts";
 import { textPart } from "./survey.ts";
@@ -95,6 +104,6 @@ function encodeMedia(media: MediaPart, losses: Losses): JsonObject {
   if (base64 && (format === "wav" || format === "mp3"))
     return { type: "input_audio", input_audio: { data: base64, format } };
   if (base64 && format === "pdf")
-    return { type: "file", file: { filename: media.name ?? "document.pdf", file_data: dataUrl(media) } };
+    return { type: "file", file: { filename: fileName(media), file_data: dataUrl(media) } };
   return textPart(plainText(media) ?? lackMedia(media, losses));
 }

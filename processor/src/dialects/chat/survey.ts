@@ -33,6 +33,7 @@ export function survey(body: Json, found: Survey, { headers }: RequestHead): voi
   found.session = headers["x-openwebui-chat-id"] ?? body.get("prompt_cache_key")?.string();
   if (body.get("logprobs")?.source() === "true") found.logprobs = body.get("logprobs");
   body.get("stream_options")?.get("include_usage")?.boolean();
+  found.serviceTier = body.get("service_tier")?.string();
   found.settings(body, SETTINGS);
   found.member("tools", body, "tools", "tool_choice", "parallel_tool_calls");
   found.member("tools", body, "functions", "function_call");

@@ -9,14 +9,14 @@ import { itemsAt, textAt } from "../shared/reading.ts";
 import { schemaSource } from "../shared/schema.ts";
 import { decodeStop } from "../shared/settings.ts";
 import { decodeSampling } from "../shared/survey.ts";
+import { words } from "../shared/words.ts";
 import { SETTINGS } from "./survey.ts";
 
-const FIELDS = [
-  ...["model", "messages", "system", "stream", "max_tokens", "x-gateway", "anthropic_version", "anthropic_beta"],
-  ...["tools", "tool_choice", "thinking", "output_config", "output_format", "metadata", "cache_control"],
-  ...Object.keys(SETTINGS),
-];
-const HINTS = ["context_management", "service_tier", "speed", "diagnostics"];
+const FIELDS = words(`
+  model messages system stream max_tokens x-gateway anthropic_version anthropic_beta tools tool_choice thinking
+  output_config output_format metadata cache_control
+`).concat(Object.keys(SETTINGS));
+const HINTS = ["context_management", "service_tier", "speed", "diagnostics", "thread"];
 const TOOL_FIELDS = ["type", "name", "description", "input_schema", "strict", "cache_control"];
 const TOOL_HINTS = ["defer_loading", "eager_input_streaming", "input_examples", "allowed_callers"];
 

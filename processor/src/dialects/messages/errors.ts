@@ -1,6 +1,8 @@
 import type { Failure } from "../../canonical/failure.ts";
 import type { JsonObject } from "../../wire/json-write.ts";
 
+export const THREAD_NOT_FOUND = "thread_not_found";
+
 const TYPES: Readonly<Record<number, string>> = {
   401: "authentication_error",
   403: "permission_error",
@@ -18,7 +20,8 @@ export function errorBody(failure: Failure): JsonObject {
     kind === "budget-spent"
       ? "billing_error"
       : (TYPES[status] ?? (status < 500 ? "invalid_request_error" : "api_error"));
-  return { type: "error", error: { type, message: wording(failure) } };
+  const details = failure.code === THREAD_NOT_FOUND ? { error_code: failure.code } : undefined;
+  return { type: "error", error: { type, message: wording(failure), details } };
 }
 
 /** Claude Code compacts its history only when an overflow is worded in a way that it knows. */

@@ -32,6 +32,8 @@ export function finish(body: Json, splice: Splice, job: Job): HeaderMap {
   const { target, maxOutputTokens } = job;
   if (!body.get("model")?.is(target.model)) splice.set(body, "model", target.model);
   if (maxOutputTokens !== undefined) splice.set(body, "max_tokens", maxOutputTokens);
+  if (body.get("thread")) job.losses.hint("thread");
+  splice.delete(body, "thread");
   const thinks = fitThinking(body, splice, job);
   const messages = body.need("messages");
   if (!job.translated) repairHistory(messages, splice, job);

@@ -8,15 +8,16 @@ import type { Losses } from "./losses.ts";
 import { count, textAt } from "./reading.ts";
 import { describesObject, isClosed, parseSource, rewriteSchema, schemasIn, toolSchema } from "./schema.ts";
 import { budgetOf, levelOf, unitTemperature } from "./settings.ts";
+import { words } from "./words.ts";
 
 // Claude's own rules, which hold on Messages and on Converse alike.
 
 const LEAST_BUDGET = 1024;
 const MAX_CACHE_MARKS = 4;
-const BOUNDS = [
-  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"],
-  ...["minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"],
-];
+const BOUNDS = words(`
+  minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
+  minProperties maxProperties
+`);
 
 export function decodeCacheMark(mark: Json | undefined): CacheLifetime | undefined {
   return mark && (mark.get("ttl")?.is("1h") ? "1h" : "5m");

@@ -98,3 +98,9 @@ export function joinText(parts: readonly Part[]): string {
 export function withErrorInWords({ content, isError }: ToolResultPart): readonly Content[] {
   return isError ? [{ type: "text", text: "Error: the tool failed." }, ...content] : content;
 }
+
+/** A name with the extension by which OpenAI tells a file's type. */
+export function fileName({ name = "document", mediaType }: MediaPart): string {
+  const extension = `.${formatOf(mediaType) ?? "bin"}`;
+  return name.toLowerCase().endsWith(extension) ? name : name + extension;
+}

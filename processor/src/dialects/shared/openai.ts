@@ -11,14 +11,14 @@ import { count, textAt } from "./reading.ts";
 import { describesObject, isClosed, parseSource, schemaSource, schemasIn, toolSchema } from "./schema.ts";
 import { levelOf } from "./settings.ts";
 import { COMMON_TOOL_NAME, FREEFORM_SCHEMA } from "./tools.ts";
+import { words } from "./words.ts";
 
 // What Chat and Responses have in common.
 
 /** Fields that steer caching, billing, logging or style. */
-export const OPENAI_HINTS = [
-  ...["metadata", "store", "service_tier", "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"],
-  ...["verbosity", "prediction"],
-];
+export const OPENAI_HINTS = words(`
+  metadata store service_tier prompt_cache_key prompt_cache_retention prompt_cache_options verbosity prediction
+`);
 
 export const JSON_ONLY = "Reply with one JSON object and nothing else.";
 

@@ -2,12 +2,12 @@ import type { Tool } from "../../canonical/request.ts";
 import { Json } from "../../wire/json.ts";
 import { Splice } from "../../wire/json-splice.ts";
 import { RawJson } from "../../wire/json-write.ts";
+import { words } from "./words.ts";
 
 const NAMED_SCHEMAS = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-const INNER_SCHEMAS = [
-  ...["items", "prefixItems", "additionalProperties", "contains", "propertyNames"],
-  ...["anyOf", "any_of", "oneOf", "allOf", "not", "if", "then", "else"],
-];
+const INNER_SCHEMAS = words(`
+  items prefixItems additionalProperties contains propertyNames anyOf any_of oneOf allOf not if then else
+`);
 
 /** The schema and every schema within it. A property that is only named like a keyword is not mistaken for one. */
 export function* schemasIn(schema: Json): Generator<Json> {

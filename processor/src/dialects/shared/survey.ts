@@ -26,6 +26,7 @@ export class Survey {
   maxOutputTokens?: number;
   user?: string;
   session?: string;
+  serviceTier?: string;
   choices?: Json;
   /** Asks for data that only the provider's own frames carry. */
   logprobs?: Json;
