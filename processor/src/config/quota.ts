@@ -21,8 +21,9 @@ function checkAllowance(allowance: Allowance, owner: ConfigPath, models: readonl
     `model "${name}" is not declared. Add it under "models", or use one of: ${models.join(", ")}.`;
 
   for (const field of ["limits", "budget"] as const) {
-    for (const [index, entry] of (allowance[field] ?? []).entries()) {
-      const path = [...owner, field, index];
+    const entries = allowance[field] ?? [];
+    for (const [index, entry] of entries.entries()) {
+      const path = entries.length > 1 ? [...owner, field, index] : [...owner, field];
       const { each, model } = entry;
       if (each && entry[each] !== undefined)
         mistakes.push({

@@ -41,9 +41,8 @@ const price = z
 
 export type PriceSettings = z.output<typeof price>;
 
-/** One entry or several. Unlike a union, it reports a mistake inside an entry as what it is. */
 export function oneOrMore<Entry extends z.ZodType>(entry: Entry): z.ZodType<z.output<Entry>[]> {
-  return z.preprocess((given) => (Array.isArray(given) ? (given as unknown[]) : [given]), z.array(entry).max(1000));
+  return z.union([entry, z.array(entry).max(1000)]).transform((given) => [given].flat() as z.output<Entry>[]);
 }
 
 export const pricingFields = {

@@ -86,7 +86,7 @@ export type RedisSettings = z.output<typeof redis>;
 
 export const quotaFields = {
   redis: z
-    .preprocess((given) => (typeof given === "string" ? { url: given } : given), redis)
+    .union([secretReference.transform((url) => redis.parse({ url })), redis])
     .optional()
     .describe("Shares limits, budgets and circuits between workers: a URL, or these settings. Read at start."),
   org: allowance.optional().describe("Limits and budgets over all teams together."),
