@@ -46,6 +46,8 @@ export class Counter {
 }
 
 const NO_PERIOD = { startMs: 0, endMs: Number.POSITIVE_INFINITY };
+/** As in the ledger. */
+const MAX_NAME_CHARS = 256;
 const KEEP_RATE_MS = 60_000;
 /** A call that started before midnight can still make attempts after it. */
 const KEEP_BUDGET_MS = 86_400_000;
@@ -57,7 +59,7 @@ export class Counters {
   at(rule: Rule, scopes: Scopes, atMs: number, max = Number.POSITIVE_INFINITY): Counter | undefined {
     const { startMs, endMs } = rule.span ? periodAt(rule.span, atMs) : NO_PERIOD;
     let key = rule.stem;
-    for (const scope of rule.narrow) key += `:${JSON.stringify(scopes[scope])}`;
+    for (const scope of rule.narrow) key += `:${JSON.stringify(scopes[scope]?.slice(0, MAX_NAME_CHARS))}`;
     key += `:${startMs / 1000}`;
 
     let slot = this.#bySlot.get(rule.owner.slot);

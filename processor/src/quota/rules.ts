@@ -144,8 +144,9 @@ export class Rulebook {
   }
 }
 
+/** The ledger gives an absent scope as empty, so the two must count alike. */
 function fits({ narrow, selector }: Rule, scopes: Scopes): boolean {
-  return narrow.every((scope) => scopes[scope] !== undefined && (selector[scope] ?? scopes[scope]) === scopes[scope]);
+  return narrow.every((scope) => scopes[scope] && (selector[scope] ?? scopes[scope]) === scopes[scope]);
 }
 
 /** An entry for one user replaces the default for each user, on the same counter. */
