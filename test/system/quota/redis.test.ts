@@ -103,7 +103,7 @@ describe("two workers", () => {
     const { world, workers, totals, eventually, settle, admits } = await pair({ team: monthly(12) }, "single", {
       timeout: "2s",
     });
-    await world.spend(workers[0], "2");
+    for (const worker of workers) await world.spend(worker, "1");
     await settle();
     server.pause();
     const admitted = await Promise.all(workers.map((worker) => world.rush([worker], 20))).finally(server.resume);
