@@ -41,7 +41,10 @@ export async function startSentinel(): Promise<RedisDeployment> {
   const [program, port, dir] = [await findProgram("redis-server"), await freePort(), tempDir()];
   const file = join(dir, "sentinel.conf");
   const lines = [`monitor main 127.0.0.1 ${master.port} 1`, "down-after-milliseconds main 2000"];
-  writeFileSync(file, `bind 127.0.0.1\nport ${port}\ndir ${dir}\n${lines.map((line) => `sentinel ${line}\n`).join("")}`);
+  writeFileSync(
+    file,
+    `bind 127.0.0.1\nport ${port}\ndir ${dir}\n${lines.map((line) => `sentinel ${line}\n`).join("")}`,
+  );
   const launch = () => startProcess(program, [file, "--sentinel"]);
   const sentinel = await startServer({ url: `redis://127.0.0.1:${port}`, port, launch, ready: /\+slave/ });
   return { setting: { sentinels: [`127.0.0.1:${port}`], master: "main" }, servers: [master, replica, sentinel] };

@@ -31,7 +31,11 @@ test.each([
   { price: { ...PRICE, inputAudio: 40 }, usage: { input: 100, inputAudio: 60 }, want: "0.00248" },
   { price: { ...PRICE, longContext: { above: 100, output: 20 } }, usage: { input: 100, output: 1 }, want: "0.00021" },
   { price: { ...PRICE, longContext: { above: 99, output: 20 } }, usage: { input: 100, output: 1 }, want: "0.00022" },
-  { price: { ...PRICE, serviceTiers: { flex: { input: 1 } } }, usage: { input: 1, serviceTier: "flex" }, want: "0.000001" },
+  {
+    price: { ...PRICE, serviceTiers: { flex: { input: 1 } } },
+    usage: { input: 1, serviceTier: "flex" },
+    want: "0.000001",
+  },
   { price: PRICE, usage: { input: 1, serviceTier: "constructor" }, want: "0.000002" },
   { price: { perUse: { audioSecond: 0.0001 } }, usage: { uses: { audioSecond: 8.47 } }, want: "0.000847" },
   { price: { input: 1 }, usage: { output: 1 }, want: undefined },
@@ -61,7 +65,10 @@ test("a price holds from its date, and the version names it", () => {
   expect(cost(listed, { input: 1e6 }, Date.parse("2026-03-12T23:59:59Z"))).toBe("6");
   expect(cost(listed, { input: 1e6 }, Date.parse("2026-03-13T00:00:00Z"))).toBe("3");
 
-  const price = [{ from: "2026-12-01", input: 1 }, { from: "2026-11-01", input: 2 }];
+  const price = [
+    { from: "2026-12-01", input: 1 },
+    { from: "2026-11-01", input: 2 },
+  ];
   const agreed = described("anthropic", "claude-sonnet-4-6", { price });
   const times = ["2026-10-31", "2026-11-01", "2026-12-01"].map(Date.parse);
   expect(times.map((at) => cost(agreed, { input: 1e6 }, at))).toEqual(["3", "2", "1"]);
@@ -87,7 +94,9 @@ test("a pass on another model has that model's price", () => {
 
 test("a missing fee is named in the version", () => {
   const { tariff } = described("vllm", "qwen3", { price: PRICE });
-  expect(tariff.charge({ ...NO_USAGE, input: 1, uses: { webSearch: 1 } }, NOW).priceVersion).toMatch(/without webSearch$/);
+  expect(tariff.charge({ ...NO_USAGE, input: 1, uses: { webSearch: 1 } }, NOW).priceVersion).toMatch(
+    /without webSearch$/,
+  );
 });
 
 test("every text model agrees with the catalogue's own sum, within its worst case", async () => {
@@ -113,7 +122,12 @@ test.each([
   ["anthropic", "claude-opus-4-1-20250805", {}, { maxOutputTokens: 32_000, contextWindow: 200_000 }],
   ["azure-openai", "prod-7", { baseModel: "gpt-5" }, { maxOutputTokens: 128_000, contextWindow: 400_000 }],
   ["vllm", "gpt-5", {}, { maxOutputTokens: undefined, contextWindow: undefined }],
-  ["openai", "gpt-5", { capabilities: { contextWindow: 9, images: false } }, { contextWindow: 9, features: { images: false } }],
+  [
+    "openai",
+    "gpt-5",
+    { capabilities: { contextWindow: 9, images: false } },
+    { contextWindow: 9, features: { images: false } },
+  ],
 ])("%s knows what %s can do", (vendor, model, target, want) => {
   expect(described(vendor, model, target).capabilities).toMatchObject(want);
 });

@@ -17,7 +17,9 @@ afterEach(() => {
   for (const connection of connections.splice(0)) connection.close();
   tests++;
 });
-afterAll(() => Promise.all(Object.values(deployments).flatMap(({ servers }) => servers.map((server) => server.kill()))));
+afterAll(() =>
+  Promise.all(Object.values(deployments).flatMap(({ servers }) => servers.map((server) => server.kill()))),
+);
 
 async function connectTo(kind, more = {}) {
   const redis = await connect({ ...deployments[kind].setting, prefix: `t${tests}`, ...more });
