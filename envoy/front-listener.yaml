@@ -21,6 +21,8 @@ filter_chains:
           stat_prefix: front
           # HTTP/1.1 and HTTP/2, with or without TLS. HTTP/1.0 stays refused: there, a cut answer looks complete.
           codec_type: AUTO
+          # Otherwise every 400, even the processor's, closes its connection.
+          stream_error_on_invalid_http_message: true
           # Do not believe a client's x-forwarded-for.
           use_remote_address: true
           generate_request_id: false
@@ -51,6 +53,9 @@ filter_chains:
 
           http_filters:
             - name: envoy.filters.http.ext_proc
+              # Off, until the route turns it on. Envoy's refusal of a malformed request has no route, and would be
+              # lost: the connection closes before the processor can let it pass.
+              disabled: true
               typed_config: $processorFilter
             - $router
 

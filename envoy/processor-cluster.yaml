@@ -12,8 +12,4 @@ typed_extension_protocol_options:
   envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
     "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
     explicit_http_config:
-      http2_protocol_options:
-        # One connection carries every call of a thread, and each call is a stream for as long as it lasts.
-        max_concurrent_streams: 1000000
-        initial_stream_window_size: 16777216
-        initial_connection_window_size: 268435456
+      http2_protocol_options: $http2

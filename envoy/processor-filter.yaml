@@ -5,6 +5,7 @@ grpc_service:
   retry_policy:
     retry_on: connect-failure,refused-stream
     num_retries: 2
+    retry_back_off: {base_interval: 0.005s}
     retry_host_predicate:
       - name: envoy.retry_host_predicates.previous_hosts
         typed_config:

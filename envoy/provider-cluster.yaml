@@ -9,7 +9,7 @@ connect_timeout: $connectTimeout
 transport_socket: $transport
 per_connection_buffer_limit_bytes: 1048576
 circuit_breakers: $circuitBreakers
-upstream_connection_options: $keepalive
+upstream_connection_options: $connectionOptions
 typed_extension_protocol_options:
   envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
     "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions

@@ -12,7 +12,9 @@ filter_chains:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           stat_prefix: provider
-          codec_type: AUTO
+          codec_type: HTTP2
+          # Otherwise one malformed request closes the connection under all the others.
+          stream_error_on_invalid_http_message: true
           generate_request_id: false
           server_header_transformation: PASS_THROUGH
           scheme_header_transformation: {match_upstream: true}
@@ -20,13 +22,7 @@ filter_chains:
           stream_idle_timeout: $idleTimeout
           # The processor closes its own connections. Were Envoy to, a request could be on its way.
           common_http_protocol_options: {idle_timeout: 0s, max_headers_count: 300}
-          delayed_close_timeout: 0s
-          http2_protocol_options:
-            max_concurrent_streams: 1000000
-            initial_stream_window_size: 1048576
-            initial_connection_window_size: 268435456
-            stream_reset_burst: 1000000000
-            stream_reset_rate: 1000000000
+          http2_protocol_options: $http2
           route_config: $routes
           http_filters: [$router]
           local_reply_config:

@@ -6,4 +6,4 @@ load_assignment:
 connect_timeout: $connectTimeout
 transport_socket: $transport
 circuit_breakers: $circuitBreakers
-upstream_connection_options: $keepalive
+upstream_connection_options: $connectionOptions

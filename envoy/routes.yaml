@@ -3,6 +3,11 @@
 virtual_hosts:
   - name: providers
     domains: ["*"]
+    # Turns the processor on, in the listener that has it.
+    typed_per_filter_config:
+      envoy.filters.http.ext_proc:
+        "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig
+        config: {}
     routes:
       # No retry policy: the processor retries, and under full duplex Envoy's retries can double a body.
       - match: {prefix: /}

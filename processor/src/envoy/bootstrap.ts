@@ -11,6 +11,7 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
     idleTimeout: seconds(server.idleTimeout),
     routes: template("routes"),
     router: template("router"),
+    http2: template("internal-http2"),
     envoyErrorHeader: template("envoy-error-header"),
   };
   return template("bootstrap", {
@@ -20,6 +21,7 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
     frontListener: frontListener(plan, files, shared),
     providerListener: template("provider-listener", { ...shared, providerSocket: socketPath(plan.providerSocket) }),
     processorCluster: template("processor-cluster", {
+      ...shared,
       workersFile: files.workers,
       circuitBreakers: template("circuit-breakers"),
     }),

@@ -39,7 +39,7 @@ function direct(endpoint: Endpoint, plan: EnvoyPlan, files: EnvoyFiles): Values 
     dns: isIP(host) ? undefined : template("dns", { resolver }),
     endpoint: { endpoint: { address: { socket_address: { address: host, port_value: endpoint.port } } } },
     transport: endpoint.tls ? verifiedTls(host, authorities(endpoint, plan, files)) : undefined,
-    keepalive: template("keepalive"),
+    connectionOptions: template("connection-options"),
     connectTimeout: seconds(plan.settings.server.connectTimeout),
     circuitBreakers: template("circuit-breakers"),
   };
@@ -53,7 +53,7 @@ function tunnelled({ host, port }: Endpoint, transport: Config = CLEARTEXT): Val
       metadata: { filter_metadata: { tunnel: { authority: formatAddress({ host: bare(host), port }) } } },
     },
     transport: template("tunnel-transport", { inner: transport }),
-    keepalive: undefined,
+    connectionOptions: undefined,
   };
 }
 

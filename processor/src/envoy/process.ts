@@ -13,7 +13,10 @@ export interface EnvoyProcess {
   kill(signal: NodeJS.Signals): void;
 }
 
-const MAX_COMPLAINT_LENGTH = 1000;
+/** Envoy quotes a refused configuration in full, between what it was doing and why it failed. */
+function abridge(line: string): string {
+  return line.length <= 800 ? line : `${line.slice(0, 120)} … ${line.slice(-600)}`;
+}
 
 export function spawnEnvoy(binary: string, bootstrapFile: string, threads: number, log: Log): EnvoyProcess {
   const flags = [
@@ -32,7 +35,7 @@ export function spawnEnvoy(binary: string, bootstrapFile: string, threads: numbe
   let complaint = "";
   createInterface({ input: child.stderr }).on("line", (line) => {
     if (line.trim() === "" || /^caught |^shutting down/.test(line)) return;
-    complaint = line.replace(/Basic [\w+/=]+/g, "Basic [redacted]").slice(0, MAX_COMPLAINT_LENGTH);
+    complaint = abridge(line.replace(/Basic [\w+/=]+/g, "Basic [redacted]"));
     log.warn({ source: "envoy" }, complaint);
   });
   const dismissWatchdog = child.pid === undefined ? undefined : killWhenOrphaned(child.pid, log);

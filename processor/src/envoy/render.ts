@@ -43,8 +43,8 @@ interface Discovery extends LiveFile {
   readonly content: Config;
 }
 
-function discovery(path: string, stats: string, resources: Config[], salt = ""): Discovery {
-  const version = hash("sha256", JSON.stringify(resources) + salt).slice(0, 16);
+function discovery(path: string, stats: string, resources: Config[]): Discovery {
+  const version = hash("sha256", JSON.stringify(resources)).slice(0, 16);
   return { path, stats, version, content: { version_info: version, resources } };
 }
 
@@ -64,9 +64,14 @@ function certificate({ settings: { tls }, baseDir = "." }: EnvoyPlan, files: Env
   const secret = {
     "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
     name: "front",
-    tls_certificate: { certificate_chain: { filename: certFile }, private_key: { filename: keyFile } },
+    tls_certificate: {
+      certificate_chain: { filename: certFile },
+      private_key: { filename: keyFile },
+      // An unencrypted key ignores this. It makes the secret differ, or Envoy would miss files that were overwritten.
+      password: { inline_string: checkKeyPair(certFile, keyFile) },
+    },
   };
-  return [discovery(files.certificate, "sds.front", [secret], checkKeyPair(certFile, keyFile))];
+  return [discovery(files.certificate, "sds.front", [secret])];
 }
 
 function needsRoots(plan: EnvoyPlan): boolean {

@@ -179,7 +179,7 @@ export class Envoy {
 
   #whyItEnded(how: string): UserError {
     const complaint = this.#process.lastComplaint();
-    const [, unbound] = /'front'.*cannot bind '[^']*': ([\w ]+)/.exec(complaint) ?? [];
+    const [, unbound] = /cannot bind '[^']*:\d+': ([\w ]+)/.exec(complaint) ?? [];
     if (unbound === undefined) return new UserError(`Envoy (${this.#options.binary}) ended: ${complaint || how}`);
     const cause = unbound.includes("in use") ? "another program is using that port" : unbound.toLowerCase();
     return new UserError(

@@ -4,7 +4,7 @@ import { relayChunk, relayHead } from "./messages.ts";
 
 /** Our end of the gRPC stream that Envoy opens for one request. */
 export interface EnvoyStream {
-  send(message: Buffer): void;
+  send(frame: Buffer): void;
   /** Ends it with an error, after what was sent. Envoy then resets the client, or answers 503 if it still can. */
   fail(): void;
 }

@@ -5,13 +5,11 @@ import { type AnswerWriter, type EnvoyStream, relayWriter } from "./answer.ts";
 import { envoyFailure } from "./envoy-errors.ts";
 import { type Ending, InlineTrip } from "./inline.ts";
 import { type Fields, type Incoming, wholeAnswer } from "./messages.ts";
-import { ProviderReply } from "./provider-reply.ts";
+import { ProviderReply, type ReplyRules } from "./provider-reply.ts";
 import { type BodyRules, RequestBody } from "./request-body.ts";
 
 /** What the exchanges of one worker share. */
-export interface Worker extends BodyRules {
-  readonly relay: Carrier;
-}
+export type Worker = BodyRules & ReplyRules & { readonly relay: Carrier };
 
 const NOTHING = Buffer.alloc(0);
 
@@ -110,6 +108,12 @@ export class EnvoyExchange implements Exchange {
     onLeave?.();
   }
 
+  /** Breaks the call off. To the handler, the client has left. */
+  cut(): void {
+    if (this.#isOpen()) this.#stream.fail();
+    this.streamClosed();
+  }
+
   /** The handler is done. Returns whether it left the client waiting, who then gets an error. */
   handlerEnded(): boolean {
     if (!this.#isOpen()) return false;
@@ -142,25 +146,19 @@ export class EnvoyExchange implements Exchange {
       return this.#worker.relay.send(request, listener);
     }
     // There is no hanging up: Envoy drops the provider's stream when the answer ends.
-    const reply = new ProviderReply(listener, this.#worker.limits.maxAnswerSize, () => {});
+    const reply = new ProviderReply(listener, this.#worker, () => {});
     this.#inline = new InlineTrip(this.#stream, reply);
     this.#inline.send(request, Object.keys(this.head.headers), ending);
     return reply.cancel.bind(reply);
   }
 
   /** Envoy has answered by itself, as it does when nothing moves for too long, and waits for us to agree. */
-  #envoyGaveUp(reply: Fields): void {
-    if (this.#state === "unanswered") confirmEnvoysError(this.#stream, reply);
+  #envoyGaveUp({ pseudo, headers }: Fields): void {
+    const cause = envoyFailure({ status: Number(pseudo[":status"]), headers });
+    if (cause !== undefined && this.#state === "unanswered") this.#stream.send(wholeAnswer(errorReply(cause)));
     else this.#stream.fail();
     this.streamClosed();
   }
-}
-
-/** Answers with the error that Envoy has made. Any other reply that we did not ask for is stopped. */
-export function confirmEnvoysError(stream: EnvoyStream, { pseudo, headers }: Fields): void {
-  const cause = envoyFailure({ status: Number(pseudo[":status"]), headers });
-  if (cause === undefined) stream.fail();
-  else stream.send(wholeAnswer(errorReply(cause)));
 }
 
 /** In a shape that the SDKs of every dialect can read: the client's own is not known here. */

@@ -1,5 +1,13 @@
 import { rmSync } from "node:fs";
-import { Server, ServerCredentials, type ServerDuplexStream, status } from "@grpc/grpc-js";
+import { Writable } from "node:stream";
+import {
+  Metadata,
+  Server,
+  ServerCredentials,
+  ServerInterceptingCall,
+  type ServerInterceptingCallInterface,
+  status,
+} from "@grpc/grpc-js";
 import { messageOf, UserError } from "../base/errors.ts";
 import { type Address, formatAddress } from "../config/values.ts";
 import { ExternalProcessor } from "../gen/envoy/service/ext_proc/v3/external_processor_pb.ts";
@@ -23,16 +31,12 @@ export async function serveGrpc(
     // A message holds one read of Envoy's, which its buffer limits bound. The default is 4 MiB.
     "grpc.max_receive_message_length": 256 * 2 ** 20,
     "grpc.enable_channelz": 0,
+    // The interceptor takes the call and never hands it on, which spares each one a Duplex in object mode.
+    interceptors: [(_method, call) => new ServerInterceptingCall(call, { start: () => converse(call, accept) })],
   });
   tuneHttp2(server);
   const asIs = (bytes: Buffer): Buffer => bytes;
-  server.register(
-    PROCESS_PATH,
-    (call: ServerDuplexStream<Buffer, Buffer>) => converse(call, accept),
-    asIs,
-    asIs,
-    "bidi",
-  );
+  server.register(PROCESS_PATH, () => {}, asIs, asIs, "bidi");
 
   // A killed worker leaves its socket file behind.
   if (typeof listen === "string") rmSync(listen, { force: true });
@@ -46,16 +50,55 @@ export async function serveGrpc(
   return server;
 }
 
-function converse(call: ServerDuplexStream<Buffer, Buffer>, accept: (stream: EnvoyStream) => StreamListener): void {
-  // Never with status OK: Envoy takes that as leave to go on without us.
-  const fail = (): void => void call.emit("error", { code: status.ABORTED, details: "The call was broken off." });
-  const listener = accept({ send: (message) => void call.write(message), fail });
-  call.on("data", (bytes: Buffer) => listener.message(bytes));
-  call.on("cancelled", () => listener.closed());
-  call.on("end", () => {
-    listener.closed();
-    fail();
+function converse(call: ServerInterceptingCallInterface, accept: (stream: EnvoyStream) => StreamListener): void {
+  const stream = new GrpcStream(call);
+  const listener = accept(stream);
+  call.start({
+    onReceiveMetadata: () => call.startRead(),
+    onReceiveMessage(bytes: Buffer) {
+      listener.message(bytes);
+      call.startRead();
+    },
+    onReceiveHalfClose() {
+      listener.closed();
+      stream.fail();
+    },
+    onCancel: () => listener.closed(),
   });
+}
+
+const NO_METADATA = new Metadata();
+
+/** Writes finished frames to the HTTP/2 stream under the call. Through grpc-js, each would be copied and awaited. */
+class GrpcStream implements EnvoyStream {
+  readonly #call: ServerInterceptingCallInterface;
+  readonly #http2: Writable;
+  #started = false;
+
+  constructor(call: ServerInterceptingCallInterface) {
+    const http2: unknown = Reflect.get(call, "stream");
+    if (!(http2 instanceof Writable)) throw new Error("grpc-js has moved a call's HTTP/2 stream.");
+    this.#call = call;
+    this.#http2 = http2;
+  }
+
+  send(frame: Buffer): void {
+    if (!this.#started) this.#start();
+    if (this.#http2.writable) this.#http2.write(frame);
+  }
+
+  /** Never with status OK: Envoy takes that as leave to go on without us. */
+  fail(): void {
+    this.#call.sendStatus({ code: status.ABORTED, details: "The call was broken off." });
+  }
+
+  /** An answer's head and its first chunks then leave in one write. */
+  #start(): void {
+    this.#started = true;
+    this.#call.sendMetadata(NO_METADATA);
+    this.#http2.cork();
+    process.nextTick(() => this.#http2.uncork());
+  }
 }
 
 /** grpc-js has no public way to set these options of Node's HTTP/2 server. */

@@ -29,9 +29,11 @@ export class InlineTrip implements AnswerWriter {
   }
 
   send(request: ProviderRequest, clientHeaders: readonly string[], ending: Ending): void {
-    this.#stream.send(inlineHead("request", requestHeaders(request), clientHeaders));
+    // Without this one Envoy finds no route. The route then removes it.
+    const removed = clientHeaders.filter((name) => name !== "x-forwarded-proto");
+    this.#stream.send(inlineHead("request", requestHeaders(request), removed));
     if (ending === "headers") return;
-    for (const piece of request.body.slice(0, -1)) this.#stream.send(inlineChunk("request", piece, false));
+    for (const piece of request.body.slice(0, -1)) this.#stream.send(inlineChunk.request(piece, false));
     this.#sendLast("request", request.body.at(-1) ?? NOTHING, ending);
   }
 
@@ -74,7 +76,7 @@ export class InlineTrip implements AnswerWriter {
     } else if (last) {
       this.#sendLast("response", chunk, this.#replyEnding ?? "body");
     } else {
-      this.#stream.send(inlineChunk("response", chunk, false));
+      this.#stream.send(inlineChunk.response(chunk, false));
     }
   }
 
@@ -87,7 +89,7 @@ export class InlineTrip implements AnswerWriter {
   }
 
   #sendLast(side: Side, chunk: Buffer, ending: Ending): void {
-    this.#stream.send(inlineChunk(side, chunk, typeof ending === "string"));
+    this.#stream.send(inlineChunk[side](chunk, typeof ending === "string"));
     if (typeof ending !== "string") this.#stream.send(inlineTrailers(side, ending));
   }
 }

@@ -1,16 +1,21 @@
-/** The ext_proc messages, as plain data coming in and bytes going out. Protobuf's types stop here. */
+/** The ext_proc messages, as plain data coming in and gRPC frames going out. Protobuf's types stop here. */
 import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import {
   HeaderValueOption_HeaderAppendAction,
   type HeaderMap as WireHeaders,
 } from "../gen/envoy/config/core/v3/base_pb.ts";
 import {
+  BodyMutationSchema,
+  BodyResponseSchema,
+  CommonResponseSchema,
   type HeaderMutationSchema,
   ProcessingRequestSchema,
   ProcessingResponseSchema,
+  StreamedImmediateResponseSchema,
 } from "../gen/envoy/service/ext_proc/v3/external_processor_pb.ts";
 import type { StatusCode } from "../gen/envoy/type/v3/http_status_pb.ts";
 import type { WholeReply } from "../wire/http.ts";
+import { chunkFramer, frame } from "./frames.ts";
 import { type HeaderList, replyHeaders } from "./headers.ts";
 
 export type Side = "request" | "response";
@@ -60,7 +65,7 @@ function fieldsOf(wire: WireHeaders | undefined): Fields {
 }
 
 function encode(response: MessageInitShape<typeof ProcessingResponseSchema>["response"]): Buffer {
-  return view(toBinary(ProcessingResponseSchema, create(ProcessingResponseSchema, { response })));
+  return frame(toBinary(ProcessingResponseSchema, create(ProcessingResponseSchema, { response })));
 }
 
 function mutation(set: HeaderList, remove: readonly string[] = []): MessageInitShape<typeof HeaderMutationSchema> {
@@ -85,10 +90,10 @@ export function relayHead(list: HeaderList): Buffer {
   return encode({ case: "streamedImmediateResponse", value: { response } });
 }
 
-export function relayChunk(body: Buffer, endOfStream: boolean): Buffer {
-  const response = { case: "bodyResponse", value: { body, endOfStream } } as const;
-  return encode({ case: "streamedImmediateResponse", value: { response } });
-}
+export const relayChunk = chunkFramer(
+  ProcessingResponseSchema.field.streamedImmediateResponse,
+  StreamedImmediateResponseSchema.field.bodyResponse,
+);
 
 /** Lets the headers that Envoy holds go on, changed. */
 export function inlineHead(side: Side, set: HeaderList, remove: readonly string[]): Buffer {
@@ -96,10 +101,16 @@ export function inlineHead(side: Side, set: HeaderList, remove: readonly string[
   return encode({ case: `${side}Headers`, value: { response } });
 }
 
-export function inlineChunk(side: Side, body: Buffer, endOfStream: boolean): Buffer {
-  const bodyMutation = { mutation: { case: "streamedResponse", value: { body, endOfStream } } } as const;
-  return encode({ case: `${side}Body`, value: { response: { bodyMutation } } });
-}
+const TO_BODY = [
+  BodyResponseSchema.field.response,
+  CommonResponseSchema.field.bodyMutation,
+  BodyMutationSchema.field.streamedResponse,
+];
+
+export const inlineChunk = {
+  request: chunkFramer(ProcessingResponseSchema.field.requestBody, ...TO_BODY),
+  response: chunkFramer(ProcessingResponseSchema.field.responseBody, ...TO_BODY),
+};
 
 export function inlineTrailers(side: Side, remove: readonly string[]): Buffer {
   return encode({ case: `${side}Trailers`, value: { headerMutation: mutation([], remove) } });

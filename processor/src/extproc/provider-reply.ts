@@ -1,9 +1,16 @@
 import type { Transform } from "node:stream";
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { ReplyListener } from "../pipeline/exchange.ts";
+import type { Log } from "../telemetry/log.ts";
 import type { ReplyHead } from "../wire/http.ts";
 import { type Decompressor, decompressorFor } from "./compression.ts";
 import { envoyFailure } from "./envoy-errors.ts";
+import type { Limits } from "./limits.ts";
+
+export interface ReplyRules {
+  readonly limits: Pick<Limits, "maxAnswerSize">;
+  readonly log: Log;
+}
 
 /**
  * Stands between a carrier and its listener, and keeps `ReplyListener`'s promises for both carriers: it sorts out
@@ -11,6 +18,7 @@ import { envoyFailure } from "./envoy-errors.ts";
  */
 export class ProviderReply implements ReplyListener {
   readonly #maxBytes: number;
+  readonly #log: Log;
   readonly #hangUp: () => void;
   #listener: ReplyListener | undefined;
   #bytes = 0;
@@ -18,9 +26,10 @@ export class ProviderReply implements ReplyListener {
   #decompressing: Transform | undefined;
 
   /** `hangUp` tells the carrier that the rest of the reply is not wanted. */
-  constructor(listener: ReplyListener, maxBytes: number, hangUp: () => void) {
+  constructor(listener: ReplyListener, { limits, log }: ReplyRules, hangUp: () => void) {
     this.#listener = listener;
-    this.#maxBytes = maxBytes;
+    this.#maxBytes = limits.maxAnswerSize;
+    this.#log = log;
     this.#hangUp = hangUp;
   }
 
@@ -29,13 +38,13 @@ export class ProviderReply implements ReplyListener {
     if (envoys !== undefined) return this.#giveUp(envoys);
 
     const decompressor = decompressorFor(head.headers["content-encoding"]);
-    if (decompressor === "none") return this.#listener?.head(head);
+    if (decompressor === "none") return this.#tell((listener) => listener.head(head));
     if (decompressor === "unknown") {
       return this.#giveUp(failure("malformed", "The provider's reply has an unknown content-encoding."));
     }
     this.#decompressor = decompressor;
     const { "content-encoding": _encoding, "content-length": _length, ...headers } = head.headers;
-    this.#listener?.head({ status: head.status, headers });
+    this.#tell((listener) => listener.head({ status: head.status, headers }));
   }
 
   data(chunk: Buffer): void {
@@ -43,7 +52,7 @@ export class ProviderReply implements ReplyListener {
     if (this.#decompressor === undefined) return this.#deliver(chunk);
     this.#decompressing ??= this.#decompressor(chunk)
       .on("data", (plain: Buffer) => this.#deliver(plain))
-      .on("end", () => this.#close()?.end())
+      .on("end", () => this.#conclude())
       .on("error", ({ message }) => {
         this.#giveUp(failure("malformed", `The provider's reply could not be decompressed: ${message}.`));
       });
@@ -52,14 +61,14 @@ export class ProviderReply implements ReplyListener {
   }
 
   end(): void {
-    if (this.#decompressing === undefined) this.#close()?.end();
+    if (this.#decompressing === undefined) this.#conclude();
     else this.#decompressing.end();
   }
 
   fail(failure: Failure): void {
     // What arrived before the break may hold the provider's own account of it.
-    if (this.#decompressing === undefined) this.#close()?.fail(failure);
-    else this.#decompressing.write(Buffer.alloc(0), () => this.#close()?.fail(failure));
+    if (this.#decompressing === undefined) this.#conclude(failure);
+    else this.#decompressing.write(Buffer.alloc(0), () => this.#conclude(failure));
   }
 
   cancel(): void {
@@ -69,13 +78,30 @@ export class ProviderReply implements ReplyListener {
   #deliver(chunk: Buffer): void {
     this.#bytes += chunk.length;
     if (this.#bytes > this.#maxBytes) this.#giveUp(this.#tooLarge());
-    else this.#listener?.data(chunk);
+    else this.#tell((listener) => listener.data(chunk));
   }
 
   #giveUp(failure: Failure): void {
-    const listener = this.#listener;
-    this.cancel();
-    listener?.fail(failure);
+    if (this.#listener !== undefined) this.#hangUp();
+    this.#conclude(failure);
+  }
+
+  #conclude(failure?: Failure): void {
+    this.#tell((listener) => {
+      this.#close();
+      if (failure === undefined) listener.end();
+      else listener.fail(failure);
+    });
+  }
+
+  /** Thrown from a socket's event, a listener's error would end the worker and every stream in it. */
+  #tell(news: (listener: ReplyListener) => void): void {
+    try {
+      if (this.#listener !== undefined) news(this.#listener);
+    } catch (error) {
+      this.#log.error({ err: error }, "A provider's reply could not be handled.");
+      this.#giveUp(failure("internal", "The gateway failed to read the provider's reply. Its log has the cause."));
+    }
   }
 
   #close(): ReplyListener | undefined {

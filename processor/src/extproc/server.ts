@@ -3,7 +3,7 @@ import type { Address } from "../config/values.ts";
 import type { Carrier, Handler } from "../pipeline/exchange.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { EnvoyStream } from "./answer.ts";
-import { confirmEnvoysError, EnvoyExchange, type Worker } from "./exchange.ts";
+import { EnvoyExchange, type Worker } from "./exchange.ts";
 import { type StreamListener, serveGrpc } from "./grpc.ts";
 import { ByteBudget, type Limits } from "./limits.ts";
 import { decode } from "./messages.ts";
@@ -33,13 +33,13 @@ const SETTLE_LIMIT_MS = 2000;
 
 export async function startProcessor(options: ProcessorOptions): Promise<Processor> {
   const { handler, limits, clock, log } = options;
-  const relay = new Relay(options.providerSocket, limits);
-  const worker: Worker = { relay, limits, clock, budget: new ByteBudget(limits.requestMemory) };
-  let openCalls = 0;
+  const relay = new Relay(options.providerSocket, limits, log);
+  const worker: Worker = { relay, limits, clock, log, budget: new ByteBudget(limits.requestMemory) };
+  const open = new Set<EnvoyExchange>();
   let onIdle: (() => void) | undefined;
 
   async function run(exchange: EnvoyExchange, closed: Promise<void>): Promise<void> {
-    openCalls++;
+    open.add(exchange);
     try {
       await handler(exchange);
       if (exchange.handlerEnded()) log.error("A call's handler ended without finishing its answer.");
@@ -48,22 +48,19 @@ export async function startProcessor(options: ProcessorOptions): Promise<Process
       exchange.handlerEnded();
     }
     await closed;
-    if (--openCalls === 0) onIdle?.();
+    open.delete(exchange);
+    if (open.size === 0) onIdle?.();
   }
 
   function accept(stream: EnvoyStream): StreamListener {
     const closed = Promise.withResolvers<void>();
     let exchange: EnvoyExchange | undefined;
-    let refused = false;
     return {
       message(bytes) {
         try {
           const message = decode(bytes);
           if (exchange !== undefined) return exchange.receive(message);
-          if (message.type !== "headers") return refused ? undefined : stream.fail();
-          // A request that Envoy refuses outright shows up here as its reply alone.
-          refused = message.side === "response";
-          if (refused) return confirmEnvoysError(stream, message);
+          if (message.type !== "headers" || message.side !== "request") return stream.fail();
           exchange = new EnvoyExchange(stream, message, worker);
           void run(exchange, closed.promise);
         } catch (error) {
@@ -82,10 +79,12 @@ export async function startProcessor(options: ProcessorOptions): Promise<Process
   const server = await serveGrpc(options.listen, accept);
   return {
     relay,
-    openCalls: () => openCalls,
+    openCalls: () => open.size,
     async stop() {
-      server.forceShutdown();
-      if (openCalls > 0) {
+      // Not `forceShutdown`: without channelz, it leaves connections open.
+      server.tryShutdown(() => {});
+      for (const exchange of open) exchange.cut();
+      if (open.size > 0) {
         const idle = Promise.withResolvers<void>();
         onIdle = idle.resolve;
         const timer = clock.after(SETTLE_LIMIT_MS, idle.resolve);
