@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import type { Cluster, Redis, RedisOptions } from "ioredis";
 import { type Clock, every, within } from "../base/clock.ts";
 import { messageOf, UserError } from "../base/errors.ts";
+import { readTextFile } from "../base/text-file.ts";
 import type { Log } from "../telemetry/log.ts";
 
 export type RedisClient = Redis | Cluster;
@@ -39,17 +39,20 @@ export interface RedisAddress {
 export interface RedisEnvironment {
   /** Gives the value of a secret's reference. */
   readonly resolve: (reference: string) => string;
+  /** Makes a path in the config absolute. Default: from the working directory. */
+  readonly resolvePath?: (path: string) => string;
   readonly clock: Clock;
   readonly log: Log;
 }
 
 const PROBE_INTERVAL_MS = 250;
 const FIRST_CONNECTION_MS = 3_000;
+const MAX_CA_BYTES = 4 * 1024 * 1024;
 
 /** Waits briefly for a first connection. Without one it still returns, and keeps trying. */
 export async function connectRedis(address: RedisAddress, environment: RedisEnvironment): Promise<RedisConnection> {
   const { clock, log } = environment;
-  const client = await createClient(address, environment.resolve);
+  const client = await createClient(address, environment);
   let state: "connecting" | "up" | "down" | "closed" = "connecting";
   let probing = false;
 
@@ -112,13 +115,14 @@ export async function connectRedis(address: RedisAddress, environment: RedisEnvi
   };
 }
 
-async function createClient(address: RedisAddress, resolve: RedisEnvironment["resolve"]): Promise<RedisClient> {
+async function createClient(address: RedisAddress, environment: RedisEnvironment): Promise<RedisClient> {
+  const { resolve, resolvePath = (path) => path } = environment;
   const { Cluster, Redis } = await import("ioredis");
   const url = address.url && resolve(address.url);
   if (url !== undefined && !(/^rediss?:\/\//.test(url) && URL.canParse(url)))
     throw new UserError("The redis setting must be a URL that starts with redis:// or rediss://.");
   const secure = address.tls || address.caFile !== undefined;
-  const tls = secure ? { ca: address.caFile && readFileSync(address.caFile) } : undefined;
+  const tls = secure ? { ca: address.caFile && readTextFile(resolvePath(address.caFile), MAX_CA_BYTES) } : undefined;
   const retryDelayMs = (attempt: number): number => Math.min(attempt * 100, 1_000);
   const options = {
     username: address.username,

@@ -32,10 +32,10 @@ for (const kind of ["single", "sentinel", "cluster"])
   describeQuotaContract(`on Redis: ${kind}`, async () => ({ redis: await connectTo(kind) }));
 
 /** Two workers that know of each other. */
-async function pair(limits, kind = "single", setting = {}) {
+async function pair(limits, kind = "single", setting = {}, wrap = (redis) => redis) {
   const world = new World(limits);
   const links = [await connectTo(kind, setting), await connectTo(kind, setting)];
-  const workers = [await world.start({ redis: links[0] }), await world.start({ redis: links[1] })];
+  const workers = [await world.start({ redis: wrap(links[0]) }), await world.start({ redis: wrap(links[1]) })];
   const redis = links[0];
   const totals = async (slot = "team=a") => {
     const key = redis.key(`{${slot}}:usd:month:${MARCH}`);
@@ -128,6 +128,44 @@ describe("two workers", () => {
     const redis = await connectTo("single");
     redis.close();
     expect(await world.rush([await world.start({ redis })], 20)).toHaveLength(3);
+  });
+
+  test.each([1, 2, 3])("count exactly when reports and replies are lost or come late (seed %d)", async (seed) => {
+    let state = seed;
+    const roll = (sides) => (state = (state * 48_271) % 2_147_483_647) % sides;
+    const late = [];
+    let flaky = true;
+    const unreliable = (redis) =>
+      Object.assign(Object.create(redis), {
+        script: (lua) => async (keys, args) => {
+          const send = () => redis.script(lua)(keys, args);
+          if (roll(4) === 0) await late.shift()?.();
+          const mishap = flaky ? roll(60) : -1;
+          if (mishap === 0) late.push(send);
+          if (mishap === 1) await send();
+          if (mishap === 0 || mishap === 1) throw new Error("timed out");
+          return send();
+        },
+      });
+    const limits = { team: monthly(10_000), top: { org: monthly(10_000) } };
+    const { world, workers, totals, eventually } = await pair(limits, "single", {}, unreliable);
+    let spent = 0n;
+    let inFlight = [];
+    for (let round = 0; round < 80; round++) {
+      const ending = inFlight;
+      inFlight = await world.rush(workers, 4);
+      for (const call of ending) {
+        const cost = `0.${roll(1e9)}`;
+        call.end(cost);
+        spent += usd(cost);
+      }
+      await world.clock.advance(1000);
+    }
+    flaky = false;
+    await eventually(async () => {
+      for (const send of late.splice(0)) await send();
+      expect([await totals(), await totals("org")]).toEqual(Array(2).fill({ spent, held: usd("4") }));
+    });
   });
 
   const lose = {
