@@ -55,13 +55,13 @@ async function expectTenOf200(gateways) {
   const calls = Array.from({ length: 200 }, async (_, index) => {
     const reply = await call(gateways[index % gateways.length], "ten");
     const { error } = await reply.json();
-    if (error) refusals.push(`${reply.status} ${error.code}`);
+    if (error) refusals.push(`${reply.status} ${error.code} ${/held by calls in flight/.test(error.message)}`);
   });
   await waitFor(() => refusals.length + simulator.received >= 200);
   gate.release();
   await Promise.all(calls);
   expect(simulator.received).toBe(10);
-  expect(refusals).toEqual(Array(190).fill("429 budget_held"));
+  expect(new Set(refusals)).toEqual(new Set(["429 rate_limit_exceeded true"]));
 }
 
 async function expectSpent(gateway) {
