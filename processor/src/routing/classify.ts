@@ -14,6 +14,7 @@ export interface Verdict {
 const CALLERS: Verdict = { next: "stop", fault: false };
 const PASSING: Verdict = { next: "retry", fault: true };
 const BROKEN: Verdict = { next: "fall-back", fault: true };
+const BLAMELESS: Verdict = { next: "fall-back", fault: false };
 const REJECTED: Verdict = { next: "fall-back", fault: false, rests: "credential" };
 
 const VERDICTS: Readonly<Record<FailureKind, Verdict>> = {
@@ -28,7 +29,7 @@ const VERDICTS: Readonly<Record<FailureKind, Verdict>> = {
   "credential-rejected": REJECTED,
   "no-credit": REJECTED,
   "access-denied": { next: "fall-back", fault: false, rests: "access" },
-  unsupported: { next: "fall-back", fault: false },
+  unsupported: BLAMELESS,
   "invalid-request": CALLERS,
   "content-filter": CALLERS,
   unauthenticated: CALLERS,
@@ -47,17 +48,21 @@ const VERDICTS: Readonly<Record<FailureKind, Verdict>> = {
 
 export interface Circumstances {
   readonly target: Target;
-  /** The provider had already said 200. */
-  readonly accepted: boolean;
+  /** Of the provider's reply, if one began. */
+  readonly status?: number;
   /** The longest `Retry-After` that is waited for. */
   readonly maxWaitMs: number;
 }
 
-export function classify(failure: Failure, { target, accepted, maxWaitMs }: Circumstances): Verdict {
-  if (isMissingModel(failure, target)) return { next: "fall-back", fault: false };
+export function classify(failure: Failure, { target, status, maxWaitMs }: Circumstances): Verdict {
+  if (isMissingModel(failure, target)) return BLAMELESS;
   // The caller decides how much it asks for.
   if (failure.code === "answer_too_large") return CALLERS;
-  const verdict = VERDICTS[failure.kind];
+  // A caller can provoke a model into botching a tool call.
+  if (failure.code === "unusable_answer") return BLAMELESS;
+  const accepted = status !== undefined && status < 300;
+  // A 504 is a 5xx like any other, unlike a wait of our own that ran out.
+  const verdict = failure.kind === "timeout" && (status ?? 0) >= 400 ? PASSING : VERDICTS[failure.kind];
   if (verdict.next !== "retry") return verdict;
   if ((failure.retryAfterMs ?? 0) > maxWaitMs) return { next: "fall-back", fault: verdict.fault, rests: "target" };
   return accepted || failure.final ? { next: "fall-back", fault: verdict.fault } : verdict;

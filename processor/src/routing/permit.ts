@@ -109,8 +109,7 @@ export class Permit {
   }
 
   judge(failure: Failure, head: ReplyHead | undefined): Verdict {
-    const accepted = head !== undefined && head.status < 300;
-    return classify(failure, { target: this.target, accepted, maxWaitMs: this.#plan.settings.retries.maxWait });
+    return classify(failure, { target: this.target, status: head?.status, maxWaitMs: this.#plan.settings.retries.maxWait });
   }
 
   /** Ends a permit, and learns nothing. */

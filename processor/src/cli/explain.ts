@@ -1,0 +1,109 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { systemClock } from "../base/clock.ts";
+import { UserError } from "../base/errors.ts";
+import { suggest } from "../base/near-miss.ts";
+import { FEATURES, type Feature } from "../canonical/capabilities.ts";
+import type { App, Snapshot } from "../config/snapshot.ts";
+import { connectRedis, type RedisConnection } from "../connections/redis.ts";
+import type { RouteRequest } from "../routing/contract.ts";
+import { type Explanation, explain } from "../routing/explain.ts";
+import { openHealth } from "../routing/health.ts";
+import { silentLog } from "../telemetry/log.ts";
+import { type ConfigOptions, loadSettings, loadSnapshot, withConfig } from "./config-option.ts";
+
+interface ExplainOptions extends ConfigOptions {
+  readonly app?: string;
+  readonly tokens: number;
+  readonly needs?: readonly Feature[];
+  readonly tenant?: string;
+  readonly tag?: readonly string[];
+  readonly session?: string;
+  readonly embeddings?: boolean;
+  readonly json?: boolean;
+}
+
+export function registerExplain(program: Command): void {
+  withConfig(program.command("explain"))
+    .description("show where a call would go, and why each other target would not get it")
+    .argument("<model>", "the model, as the caller names it")
+    .option("--app <app>", "the caller, as APP or TEAM/APP (default: the only app)")
+    .option("--tokens <count>", "the size of the prompt", parseCount, 2000)
+    .addOption(new Option("--needs <feature...>", "the features that the request uses").choices(FEATURES))
+    .option("--tenant <name>", "the call's tenant")
+    .option("--tag <tag...>", "the call's tags")
+    .option("--session <id>", "the conversation, which decides among targets of equal rank")
+    .option("--embeddings", "the call asks for embeddings")
+    .option("--json", "print JSON")
+    .action(run);
+}
+
+async function run(model: string, options: ExplainOptions): Promise<void> {
+  const snapshot = await loadSnapshot(options);
+  const request: RouteRequest = {
+    app: findApp(snapshot, options.app),
+    model,
+    operation: options.embeddings ? "embed" : "generate",
+    stream: true,
+    facts: { inputTokens: options.tokens, features: new Set(options.needs) },
+    tenant: options.tenant,
+    tags: options.tag,
+    session: options.session,
+  };
+  const redis = await redisOf(options);
+  const health = openHealth({ clock: systemClock, log: silentLog, redis, random: () => 0.5 });
+  await health.ready();
+  const explanation = explain(snapshot, request, health.conditions(snapshot.settings.routing));
+  health.close();
+  redis?.close();
+  console.log(options.json ? JSON.stringify(explanation) : describe(explanation, request));
+  if (explanation.refusal) process.exitCode = 1;
+}
+
+/** Circuits are worth showing, but the rest of the answer does not depend on reaching them. */
+async function redisOf(options: ConfigOptions): Promise<RedisConnection | undefined> {
+  const { settings, secret } = await loadSettings(options);
+  if (!settings.redis) return undefined;
+  try {
+    const resolve = (reference: string): string => secret(reference).reveal();
+    const redis = await connectRedis(settings.redis, { resolve, clock: systemClock, log: silentLog });
+    if (redis.available) return redis;
+    redis.close();
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+  }
+  console.error("warning: Redis cannot be reached from here, so all circuits are taken to be closed.");
+  return undefined;
+}
+
+function findApp({ teams }: Snapshot, name: string | undefined): App {
+  const apps = [...teams.values()].flatMap((team) => [...team.apps.values()]);
+  const [app, ...others] = apps.filter((each) => name === undefined || name === each.name || name === idOf(each));
+  if (!app) throw new UserError(`The config has no app "${name ?? ""}". ${suggest(name ?? "", apps.map(idOf))}`);
+  if (others.length > 0) throw new UserError(`Name the app with --app. ${suggest("", [app, ...others].map(idOf))}`);
+  return app;
+}
+
+function describe(
+  { model, rule, tier, strategy, maxOutputTokens, targets, refusal }: Explanation,
+  request: RouteRequest,
+): string {
+  const width = Math.max(...targets.map(({ target }) => target.length));
+  const chosen = [`model ${model}`, tier && `tier ${tier}`, rule !== undefined && `chosen by routing.rules[${rule}]`];
+  const manner = [`strategy ${strategy}`, maxOutputTokens && `at most ${maxOutputTokens} output tokens`];
+  return [
+    `${idOf(request.app)} calls ${request.model}${model ? `: ${[...chosen, ...manner].filter(Boolean).join(", ")}` : ""}`,
+    ...targets.map(
+      ({ rank, target, why }) => `${String(rank ?? "dropped").padStart(9)}  ${target.padEnd(width)}  ${why}`,
+    ),
+    ...(refusal ? [`Refused with ${refusal.status}: ${refusal.message}`] : []),
+  ].join("\n");
+}
+
+function idOf({ team, name }: App): string {
+  return `${team.name}/${name}`;
+}
+
+function parseCount(text: string): number {
+  if (!/^\d[\d,_]{0,14}$/.test(text)) throw new InvalidArgumentError("It must be a whole number, such as 5000.");
+  return Number(text.replace(/[,_]/g, ""));
+}
