@@ -64,7 +64,6 @@ export function sluice(redisUrl: string | undefined): Gateway {
       const config = configFile({
         version: 1,
         listen: `127.0.0.1:${port}`,
-        admin: { listen: `127.0.0.1:${await freePort()}` },
         dataDir: tempDir(),
         ...(redisUrl && { redis: { url: redisUrl, prefix: `bench-${port}` } }),
         providers: {

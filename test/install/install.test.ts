@@ -80,7 +80,6 @@ async function expectToServe(serve: [string, ...string[]], cwd: string, env: Nod
   const config = {
     version: 1,
     listen: `127.0.0.1:${port}`,
-    admin: { listen: `127.0.0.1:${await freePort()}` },
     providers: { claude: { vendor: "anthropic", apiKey: "test", baseUrl: `http://127.0.0.1:${providerPort}` } },
     models: { chat: { targets: [{ provider: "claude", model: "claude-sonnet-4-5" }] } },
     teams: { team: { apps: { app: { keys: [KEY] } } } },
