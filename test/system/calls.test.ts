@@ -36,6 +36,7 @@ beforeAll(async () => {
     models: {
       gpt: { targets: [gpt] },
       claude: { targets: [claude] },
+      roomy: { targets: [{ provider: "own" }, { provider: "an" }] },
       both: { targets: [gpt, claude] },
       inline: { carry: "inline", targets: [claude, gpt] },
       patient: { timeouts: { keepAlive: "50ms" }, targets: [gpt] },
@@ -116,7 +117,7 @@ describe("a call", () => {
   test("of 20 MB still falls back", async () => {
     primary.always({ error: { status: 500 } });
     const content = "0123456789 é".repeat(1_620_000);
-    const reply = await gateway.post(CHAT, ask("both", { messages: [{ role: "user", content }] }));
+    const reply = await gateway.post(CHAT, ask("roomy", { messages: [{ role: "user", content }] }));
     expect(reply.status).toBe(200);
     expect(backup.requests[0]?.prompt === content).toBe(true);
   });
@@ -179,7 +180,7 @@ describe("refuses, by name,", () => {
     { name: "broken JSON", body: '{"model":', status: 400, want: "cannot be read as JSON: expected a value" },
     { name: "no body", body: "", status: 400, want: "cannot be read as JSON" },
     { name: "a list for a body", body: "[]", status: 400, want: "the body must be an object" },
-    { name: "no model", body: { messages: [] }, status: 400, want: "model is required" },
+    { name: "no model", body: ask("gpt", { model: undefined }), status: 400, want: "model is required" },
     { name: "a model that is a number", body: ask("gpt", { model: 5 }), status: 400, want: "model must be a string" },
     {
       name: "messages that are text",
@@ -203,7 +204,7 @@ describe("refuses, by name,", () => {
       status: 413,
       want: "maxRequestSize",
     },
-    { name: "gzip that is not", body: "{}", headers: gzipped, status: 400, want: "gzip" },
+    { name: "gzip that is not", body: "{}", headers: gzipped, status: 400, want: "content-encoding" },
     {
       name: "a misspelt extra",
       body: ask("gpt", { "x-gateway": { tennant: "a" } }),
