@@ -7,6 +7,7 @@ import { startProcessor } from "../extproc/server.ts";
 import { budgetAlert } from "../ledger/watch.ts";
 import { frontDoor } from "../pipeline/front-door.ts";
 import type { Gateway } from "../pipeline/gateway.ts";
+import { startSyntheticChecks } from "../pipeline/synthetic.ts";
 import { openQuota } from "../quota/open.ts";
 import { openHealth } from "../routing/health.ts";
 import { createLog } from "../telemetry/log.ts";
@@ -72,10 +73,13 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   const handler = frontDoor(gateway);
   const server = await startProcessor({ listen: socket, providerSocket, handler, limits: settings.server, clock, log });
 
+  const checks = startSyntheticChecks({ gateway, relay: server.relay, redis });
+
   return {
     failReadiness: () => void (ready = false),
     openCalls: () => server.openCalls(),
     async stop() {
+      checks.cancel();
       await server.stop();
       health.close();
       await quota.close();
