@@ -6,10 +6,21 @@ import { Json } from "../../wire/json.ts";
 const MAX_MESSAGE_LENGTH = 2000;
 const MAX_BODY_BYTES = 64 * 1024;
 
-const NO_CREDIT =
-  /insufficient_quota|billing_(error|hard_limit|not_active)|spend_limit|credit balance is too low|insufficient (balance|credits)|reached your specified [\w ]*usage limits/i;
-const BAD_KEY =
-  /API_KEY_INVALID|API key (not valid|expired)|invalid_api_key|Incorrect API key|UnrecognizedClient|ExpiredToken|InvalidSignature/;
+/** Signs of trouble with our account: in an error's type, code or reason, or as the start of its message. */
+const NO_CREDIT = {
+  name: /insufficient_quota|billing_(error|hard_limit|not_active)|spend_limit/i,
+  text: /^(your )?credit balance is too low|^insufficient (balance|credits)|^you have reached your specified [\w ]*usage limits/i,
+};
+const BAD_KEY = {
+  name: /API_KEY_INVALID|invalid_api_key|UnrecognizedClient|ExpiredToken|InvalidSignature/,
+  text: /^API key (not valid|expired)|^Incorrect API key|^Invalid API key|^Authentication failed/i,
+};
+/** A 403 may also be about the request: flagged input, a firewall's rule, or a file that is someone else's. */
+const OUR_ACCESS =
+  /access to|access denied|not authorized|(not have|lacks?|insufficient) permissions?|permission .*denied|(disabled|deactivated|suspended|verified|not enabled)\b|unsupported_country|subscription/i;
+const ABOUT_THE_REQUEST = /\b(files?|s3|bucket|url|uri|cached ?content|vector.store|guardrail|flagged|moderation)\b/i;
+/** How a provider words a complaint about a field: its path, which the caller chose, and then the complaint. */
+const FIELD_COMPLAINT = /: (extra inputs|input should|field required)/i;
 const TOO_LONG =
   /context[_ ](length|window|size)|(prompt|input) is too long|input token count.*exceeds|maximum prompt length|too many input tokens|exceed context limit/i;
 const FILTERED = /content_filter|content_policy_violation/;
@@ -30,12 +41,11 @@ const STATUS_BY_NAME: readonly (readonly [RegExp, number])[] = [
 const KIND_BY_STATUS: Readonly<Record<number, FailureKind>> = {
   401: "credential-rejected",
   402: "no-credit",
-  403: "access-denied",
   404: "not-found",
   405: "provider-error",
   407: "connection",
   408: "timeout",
-  409: "provider-error",
+  409: "conflict",
   413: "too-large",
   424: "provider-error",
   429: "rate-limited",
@@ -80,7 +90,7 @@ function classify(
   const label = names.join(" ");
   const details = field(error, "details")?.source() ?? "";
   const status = httpStatus ?? statusIn(error) ?? STATUS_BY_NAME.find(([pattern]) => pattern.test(label))?.[1] ?? 502;
-  const kind = kindOf(status, label, `${label} ${text} ${details}`);
+  const kind = kindOf(status, label, text ?? "", details);
   const retryAfterMs = retryAfter(headers, details);
   const accountMessage = ACCOUNT_MESSAGES[kind];
   if (accountMessage) return failure(kind, accountMessage, { retryAfterMs });
@@ -97,13 +107,17 @@ function classify(
   });
 }
 
-function kindOf(status: number, label: string, words: string): FailureKind {
+function kindOf(status: number, label: string, text: string, details: string): FailureKind {
   // Errors can quote the request, and nothing that a caller wrote may put the blame on the account.
-  const unquoted = words.replace(/(['"`]).*?\1/g, (quoted) =>
-    /^"(API_KEY_INVALID|\w*spend_limit\w*)"$/.test(quoted) ? quoted : "",
-  );
-  if (NO_CREDIT.test(unquoted)) return "no-credit";
-  if (status >= 400 && status < 404 && BAD_KEY.test(unquoted)) return "credential-rejected";
+  const names = `${label} ${/"(?:reason|error_code)"\s*:\s*"(\w+)"/.exec(details)?.[1] ?? ""}`;
+  const says = (sign: typeof NO_CREDIT): boolean =>
+    sign.name.test(names) || (sign.text.test(text) && !FIELD_COMPLAINT.test(text));
+  if (says(NO_CREDIT)) return "no-credit";
+  if (status >= 400 && status < 404 && says(BAD_KEY)) return "credential-rejected";
+  if (status === 403) {
+    return OUR_ACCESS.test(`${label} ${text}`) && !ABOUT_THE_REQUEST.test(text) ? "access-denied" : "forbidden";
+  }
+  const words = `${label} ${text} ${details}`;
   if (status === 400 || status === 413 || status === 422) {
     if (TOO_LONG.test(words)) return "context-length";
     if (FILTERED.test(label)) return "content-filter";
