@@ -12,11 +12,15 @@ const listOf = <T>(item: z.ZodType<T>): z.ZodType<(T | undefined)[]> =>
 const outline = z.object({
   providers: mapOf(z.unknown()),
   models: mapOf(z.object({ targets: listOf(z.object({ provider: z.string() })) })),
+  routing: z
+    .object({ rules: listOf(z.object({ when: z.object({ model: z.unknown() }) })) })
+    .optional()
+    .catch(undefined),
   teams: mapOf(z.object({ apps: mapOf(z.object({ models: listOf(z.string()) })) })),
 });
 
 export function checkReferences(document: unknown): Mistake[] {
-  const { providers = {}, models = {}, teams = {} } = outline.safeParse(document).data ?? {};
+  const { providers = {}, models = {}, teams = {}, routing } = outline.safeParse(document).data ?? {};
   const providerNames = Object.keys(providers);
   const aliases = Object.keys(models);
   const mistakes: Mistake[] = [];
@@ -31,8 +35,12 @@ export function checkReferences(document: unknown): Mistake[] {
     }
   }
 
+  // A rule may answer to a name that no model has.
+  const ruled = (routing?.rules ?? []).flatMap((rule) => rule?.when.model ?? []).map(String);
   const isServed = (name: string): boolean =>
-    name.includes("*") || Object.hasOwn(models, name) || aliases.some((alias) => matchesPattern(alias, name));
+    name.includes("*") ||
+    Object.hasOwn(models, name) ||
+    [...aliases, ...ruled].some((alias) => matchesPattern(alias, name));
   for (const [teamName, team] of Object.entries(teams)) {
     for (const [appName, app] of Object.entries(team?.apps ?? {})) {
       for (const [index, name] of app?.models.entries() ?? []) {
