@@ -28,7 +28,9 @@ export function registerCheck(program: Command): void {
       const caveat = warnings.length > 0 ? " It will not start until the secrets above can be read." : "";
       console.log(`${source.name} is valid: ${counts.join(", ")}.${caveat}`);
     });
+}
 
+export function registerSchema(program: Command): void {
   program
     .command("schema")
     .description("print the config's JSON Schema, for editors")

@@ -1,22 +1,23 @@
 import { Command } from "commander";
 import { VERSION } from "../base/version.ts";
-import { registerChargeback } from "./chargeback.ts";
-import { registerCheck } from "./check.ts";
-import { registerExplain } from "./explain.ts";
-import { registerInit } from "./init.ts";
-import { registerServe } from "./serve.ts";
-import { registerUsage } from "./usage.ts";
 
-export function createProgram(): Command {
+type Register = (program: Command) => void;
+
+/** In the order of the help. Each is loaded only when it is named, so that a command starts quickly. */
+const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
+  serve: async () => (await import("./serve.ts")).registerServe,
+  init: async () => (await import("./init.ts")).registerInit,
+  check: async () => (await import("./check.ts")).registerCheck,
+  schema: async () => (await import("./check.ts")).registerSchema,
+  explain: async () => (await import("./explain.ts")).registerExplain,
+  usage: async () => (await import("./usage.ts")).registerUsage,
+  chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
+};
+
+/** The program with that one command or, for any other word, with all. */
+export async function createProgram(command?: string): Promise<Command> {
   const program = new Command("sluice").description("An LLM gateway on Envoy.").version(VERSION);
-  for (const register of [
-    registerServe,
-    registerInit,
-    registerCheck,
-    registerExplain,
-    registerUsage,
-    registerChargeback,
-  ])
-    register(program);
+  const named = Object.entries(COMMANDS).filter(([name]) => name === command);
+  for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) (await load())(program);
   return program;
 }

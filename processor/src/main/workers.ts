@@ -117,9 +117,10 @@ export class Workers {
   }
 
   async #retire({ child, remote, ended }: Worker): Promise<void> {
-    // Whatever it could not write is in its journal as an estimate already.
+    // If it hangs, the calls that it could not close stand as the estimates in its journal.
     await this.#bounded(remote.stop()).catch(() => {});
-    child.kill("SIGKILL");
+    if (child.connected) child.disconnect();
+    await this.#bounded(ended).catch(() => child.kill("SIGKILL"));
     await ended;
   }
 

@@ -1,7 +1,8 @@
 import { styleText } from "node:util";
-import { type Logger, pino } from "pino";
+import { pino } from "pino";
+import type { Log } from "../base/log.ts";
 
-export type Log = Logger;
+export type { Log };
 
 export interface LogSettings {
   readonly level: "debug" | "info" | "warn" | "error";
