@@ -29,7 +29,7 @@ export interface Capabilities {
   readonly maxOutputTokens?: number;
   readonly features: Readonly<Partial<Record<Feature, boolean>>>;
   readonly parameters?: Readonly<Partial<Record<Parameter, boolean>>>;
-  /** How Claude or Gemini is told how much to think: by a number of tokens (older models), or by a level. */
+  /** For a Claude or Gemini that takes only one: a number of tokens to think for (older models), or a level. */
   readonly thinking?: "budget" | "effort";
   /** Whether it takes marks that say what to cache. */
   readonly cacheMarks?: boolean;

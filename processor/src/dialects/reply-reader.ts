@@ -184,8 +184,10 @@ class ProviderStream implements StreamReader {
     if (this.#ended) return;
     const events = this.#adapter.adapt(read);
     this.#ended = endsAnswer(events);
-    const relayed = this.#reading.relay && events.at(-1)?.type !== "failure";
-    this.#frames.push({ events, bytes: relayed ? bytes : undefined });
+    if (!this.#reading.relay) this.#frames.push({ events });
+    else if (events.at(-1)?.type !== "failure") this.#frames.push({ events, bytes });
+    // The writer words every failure. It cannot word output among frames that it did not write.
+    else this.#frames.push({ events: events.filter(({ type }) => type === "usage" || type === "failure") });
   }
 }
 

@@ -1,7 +1,6 @@
 import {
   type Content,
   type Conversation,
-  EFFORTS,
   type MediaKind,
   type MediaPart,
   type Part,
@@ -24,7 +23,7 @@ import {
   OPENAI_HINTS,
 } from "../shared/openai.ts";
 import { itemsAt, textAt } from "../shared/reading.ts";
-import { decodeStop } from "../shared/settings.ts";
+import { decodeEffort, decodeStop } from "../shared/settings.ts";
 import { decodeSampling } from "../shared/survey.ts";
 import { wrapFreeform } from "../shared/tools.ts";
 import { words } from "../shared/words.ts";
@@ -161,12 +160,12 @@ function chooseTools(tools: Tool[], choice: Json | undefined): Pick<Conversation
 /** Besides OpenAI's field, clients use OpenRouter's `reasoning` and Anthropic's `thinking`. */
 function decodeReasoning(body: Json, losses: Losses): Reasoning | undefined {
   const effort = body.get("reasoning_effort");
-  if (effort) return { path: effort.path, effort: effort.oneOf(EFFORTS), shown: true };
+  if (effort) return { path: effort.path, effort: decodeEffort(effort, losses), shown: true };
   const reasoning = body.get("reasoning");
   if (!reasoning) return decodeThinking(body, losses);
   return {
     path: reasoning.path,
-    effort: reasoning.get("enabled")?.boolean() === false ? "none" : reasoning.get("effort")?.oneOf(EFFORTS),
+    effort: reasoning.get("enabled")?.boolean() === false ? "none" : decodeEffort(reasoning.get("effort"), losses),
     budgetTokens: reasoning.get("max_tokens")?.integer(0),
     shown: reasoning.get("exclude")?.boolean() !== true,
   };

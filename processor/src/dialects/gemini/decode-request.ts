@@ -1,7 +1,6 @@
 import {
   type Content,
   type Conversation,
-  EFFORTS,
   type MediaPart,
   type OutputFormat,
   type Part,
@@ -16,7 +15,7 @@ import type { Losses } from "../shared/losses.ts";
 import { kindOf, mediaAt } from "../shared/media.ts";
 import { textAt } from "../shared/reading.ts";
 import { schemaSource } from "../shared/schema.ts";
-import { decodeStop } from "../shared/settings.ts";
+import { decodeEffort, decodeStop } from "../shared/settings.ts";
 import { decodeSampling } from "../shared/survey.ts";
 import { words } from "../shared/words.ts";
 import { field, list, promptOf, rest } from "./fields.ts";
@@ -226,10 +225,10 @@ function decodeReasoning(config: Json | undefined, losses: Losses): Reasoning | 
     losses.hint(config.path);
     return undefined;
   }
-  const level = field(config, "thinkingLevel")?.string().toLowerCase();
+
   return {
     path: config.path,
-    effort: EFFORTS.find((effort) => effort === level),
+    effort: decodeEffort(field(config, "thinkingLevel"), losses),
     budgetTokens: budget === -1 ? undefined : budget,
     shown: field(config, "includeThoughts")?.boolean(),
   };

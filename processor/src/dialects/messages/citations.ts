@@ -1,4 +1,5 @@
 import type { Citation } from "../../canonical/events.ts";
+import { tag, UNSIGNED } from "../../canonical/signature.ts";
 import type { Json } from "../../wire/json.ts";
 import type { JsonValue } from "../../wire/json-write.ts";
 import { placeAt } from "../shared/claude.ts";
@@ -39,6 +40,14 @@ export function writeCitation({ url, title, quote = "", place, native }: Citatio
     ];
   }
   return url
-    ? [{ type: "web_search_result_location", url, title: title ?? null, cited_text: quote, encrypted_index: "" }]
+    ? [
+        {
+          type: "web_search_result_location",
+          url,
+          title: title ?? null,
+          cited_text: quote,
+          encrypted_index: tag(UNSIGNED),
+        },
+      ]
     : [];
 }

@@ -45,11 +45,20 @@ export function finish(body: Json, splice: Splice, job: Job): HeaderMap {
 }
 
 /** Takes out what other providers left in the history. */
-function repairHistory(messages: Json, splice: Splice, { losses }: Job): void {
+function repairHistory(messages: Json, splice: Splice, { losses, target }: Job): void {
   const tagged = mayHoldTags(messages.bytes);
   for (const message of messages.items()) {
+    // Models from before adaptive thinking also predate system turns.
+    if (target.capabilities.thinking === "budget" && message.need("role").is("system")) {
+      losses.hint(message.pathTo("role"));
+      splice.set(message, "role", "user");
+    }
     const blocks = itemsAt(message, "content");
     for (const block of blocks) {
+      if (tagged && itemsAt(block, "citations").some((citation) => untag(textAt(citation, "encrypted_index")))) {
+        losses.hint(block.pathTo("citations"));
+        splice.delete(block, "citations");
+      }
       if (block.get("type")?.is("tool_use")) repairCallId(block.get("id"), splice, rules.callId);
       else if (block.get("type")?.is("tool_result")) repairCallId(block.get("tool_use_id"), splice, rules.callId);
     }

@@ -1,11 +1,4 @@
-import {
-  type Content,
-  type Conversation,
-  EFFORTS,
-  type MediaKind,
-  type MediaPart,
-  type Turn,
-} from "../../canonical/request.ts";
+import { type Content, type Conversation, type MediaKind, type MediaPart, type Turn } from "../../canonical/request.ts";
 import { splitCallId, untag } from "../../canonical/signature.ts";
 import type { Json } from "../../wire/json.ts";
 import { decodeCacheMark } from "../shared/claude.ts";
@@ -13,10 +6,12 @@ import type { Losses } from "../shared/losses.ts";
 import { mediaAt, mediaTypeOf } from "../shared/media.ts";
 import { decodeFormat, decodeUser, OPENAI_HINTS } from "../shared/openai.ts";
 import { itemsAt, textAt } from "../shared/reading.ts";
+import { decodeEffort } from "../shared/settings.ts";
 import { decodeSampling } from "../shared/survey.ts";
 import { wrapFreeform } from "../shared/tools.ts";
 import { words } from "../shared/words.ts";
 import { decodeTools, TOOL_ITEMS } from "./decode-tools.ts";
+import { isReference, lackReference, STORED } from "./references.ts";
 import { MEDIA_PARTS, SETTINGS } from "./survey.ts";
 
 const FIELDS = words(`
@@ -25,7 +20,6 @@ const FIELDS = words(`
   conversation prompt
 `).concat(Object.keys(SETTINGS));
 const HINTS = [...OPENAI_HINTS, "client_metadata", "truncation", "context_management", "max_tool_calls"];
-const STORED = "names state that is stored at another provider. Send the whole conversation, with store: false";
 
 export function decode(body: Json, losses: Losses): Conversation {
   losses.rest(body, FIELDS, HINTS);
@@ -44,7 +38,12 @@ export function decode(body: Json, losses: Losses): Conversation {
   const input = body.get("input");
   const turns: Turn[] =
     input?.kind === "array"
-      ? input.items().flatMap((item) => decodeItem(item, losses) ?? [])
+      ? input
+          .items()
+          .flatMap(
+            (item, index, items) =>
+              (isReference(item) ? lackReference(items, index, losses) : decodeItem(item, losses)) ?? [],
+          )
       : [{ role: "user", parts: decodeContent(input, losses) }];
   return {
     turns: [{ role: "system", parts: decodeContent(body.get("instructions"), losses) }, ...turns],
@@ -53,7 +52,7 @@ export function decode(body: Json, losses: Losses): Conversation {
     format: decodeFormat(text?.get("format"), text?.get("format")),
     reasoning: reasoning && {
       path: reasoning.path,
-      effort: reasoning.get("effort")?.oneOf(EFFORTS),
+      effort: decodeEffort(reasoning.get("effort"), losses),
       shown: reasoning.get("summary") !== undefined,
     },
     sampling: decodeSampling(body, SETTINGS),
@@ -63,7 +62,7 @@ export function decode(body: Json, losses: Losses): Conversation {
 
 function decodeItem(item: Json, losses: Losses): Turn | undefined {
   const { path } = item;
-  const type = item.get("type")?.string() ?? (item.get("role") ? "message" : "item_reference");
+  const type = item.get("type")?.string() ?? "message";
   switch (type) {
     case "message":
       losses.rest(item, ["type", "role", "content", "id", "status"], ["phase"]);
@@ -98,10 +97,7 @@ function decodeItem(item: Json, losses: Losses): Turn | undefined {
         parts: [{ type: "tool-result", path, callId, content: decodeContent(item.need("output"), losses) }],
       };
     }
-    case "item_reference":
-      if (!textAt(item, "id").startsWith("rs_")) return losses.unsupported(path, STORED);
-      losses.hint("reasoning_history");
-      return undefined;
+
     // Records that a search took place. What it found is in the answer after it, or among the tools.
     case "web_search_call":
     case "tool_search_call":

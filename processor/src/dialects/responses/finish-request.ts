@@ -7,13 +7,14 @@ import { dialectHeaders } from "../shared/headers.ts";
 import { continuation } from "../shared/legalise.ts";
 import { itemsAt, textAt } from "../shared/reading.ts";
 import { COMMON_TOOL_NAME, repairCallId } from "../shared/tools.ts";
+import { isMadeUp, isReference, lackReference } from "./references.ts";
 
 export const rules: Rules = { callId: /^.{1,64}$/, toolName: COMMON_TOOL_NAME, systemAnywhere: true, userFirst: false };
 
 const HEADERS = /^(openai-beta$|x-codex-|x-openai-(subagent|internal-codex))/;
 
 export function finish(body: Json, splice: Splice, job: Job): HeaderMap {
-  const { target, maxOutputTokens, losses } = job;
+  const { target, maxOutputTokens } = job;
   if (!body.get("model")?.is(target.model)) splice.set(body, "model", target.model);
   if (maxOutputTokens !== undefined) splice.set(body, "max_output_tokens", maxOutputTokens);
   if (target.capabilities.features.reasoning === false) {
@@ -23,16 +24,27 @@ export function finish(body: Json, splice: Splice, job: Job): HeaderMap {
   const input = body.get("input");
   const more = continuation(job).map(({ role, text }) => ({ role, content: text }));
   if (input?.kind === "array") {
-    const tagged = mayHoldTags(body.bytes);
-    for (const item of input.items()) {
-      repairCallId(item.get("call_id"), splice, rules.callId);
-      if (target.quirks.noDeveloperRole && item.get("role")?.is("developer")) splice.set(item, "role", "system");
-      if (!tagged || !untag(textAt(item, "encrypted_content"))) continue;
-      splice.remove(input, item);
-      losses.hint("reasoning_history");
-    }
+    repairHistory(input, splice, job);
     for (const item of more) splice.append(input, item);
   } else if (more.length > 0)
     splice.set(body, "input", input ? [{ role: "user", content: input.raw() }, ...more] : more);
   return dialectHeaders(job, HEADERS);
+}
+
+/** Takes out what other providers, and our translation of their answers, left in the history. */
+function repairHistory(input: Json, splice: Splice, { target, losses }: Job): void {
+  const tagged = mayHoldTags(input.bytes);
+  const items = input.items();
+  for (const [index, item] of items.entries()) {
+    repairCallId(item.get("call_id"), splice, rules.callId);
+    if (target.quirks.noDeveloperRole && item.get("role")?.is("developer")) splice.set(item, "role", "system");
+    const madeUp = isMadeUp(textAt(item, "id"));
+    if (madeUp && isReference(item)) {
+      lackReference(items, index, losses);
+      splice.remove(input, item);
+    } else if (tagged && untag(textAt(item, "encrypted_content"))) {
+      losses.hint("reasoning_history");
+      splice.remove(input, item);
+    } else if (madeUp) splice.delete(item, "id");
+  }
 }

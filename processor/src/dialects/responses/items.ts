@@ -3,6 +3,7 @@ import { signatureFor, signedCallId } from "../../canonical/signature.ts";
 import type { JsonObject, JsonValue } from "../../wire/json-write.ts";
 import { newId, unwrapFreeform } from "../shared/tools.ts";
 import { nativeJson } from "../shared/writing.ts";
+import { MADE_UP } from "./references.ts";
 
 const ID_PREFIXES = { text: "msg_", refusal: "msg_", reasoning: "rs_", "tool-call": "fc_", media: "ig_", native: "" };
 
@@ -14,7 +15,8 @@ export function isMessagePart(block: Block | undefined): block is Extract<Block,
 export function newItemId(block: Block): string {
   if (block.type === "reasoning" && block.signature?.dialect === "responses" && block.signature.itemId)
     return block.signature.itemId;
-  return newId(block.type === "tool-call" && block.freeform ? "ctc_" : ID_PREFIXES[block.type]);
+  const prefix = block.type === "tool-call" && block.freeform ? "ctc_" : ID_PREFIXES[block.type];
+  return newId(prefix + MADE_UP);
 }
 
 export function messageItem(id: string, parts: readonly Block[], status: string): JsonObject {

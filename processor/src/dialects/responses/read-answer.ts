@@ -141,7 +141,8 @@ export class ResponsesReader implements AnswerReader {
     const type = textAt(output, "type");
     const charged = CHARGED.get(type);
     if (charged) this.#uses[charged] = (this.#uses[charged] ?? 0) + 1;
-    if (type === "message") {
+    // A compacted response repeats the user's own messages.
+    if (type === "message" && !output.get("role")?.is("user")) {
       for (const part of itemsAt(output, "content")) this.#messagePart(part, item, events);
     } else if (type === "reasoning") {
       const pieces = streamed ? [] : [...itemsAt(output, "summary"), ...itemsAt(output, "content")];

@@ -1,5 +1,5 @@
 import type { Citation } from "../../canonical/events.ts";
-import { type CacheLifetime, type Conversation, EFFORTS, type Reasoning, type Tool } from "../../canonical/request.ts";
+import { type CacheLifetime, type Conversation, type Reasoning, type Tool } from "../../canonical/request.ts";
 import type { Json } from "../../wire/json.ts";
 import type { Splice } from "../../wire/json-splice.ts";
 import type { JsonObject } from "../../wire/json-write.ts";
@@ -7,12 +7,13 @@ import type { Job } from "../codec.ts";
 import type { Losses } from "./losses.ts";
 import { count, textAt } from "./reading.ts";
 import { describesObject, isClosed, parseSource, rewriteSchema, schemasIn, toolSchema } from "./schema.ts";
-import { budgetOf, levelOf, unitTemperature } from "./settings.ts";
+import { budgetOf, decodeEffort, levelOf, unitTemperature } from "./settings.ts";
 import { words } from "./words.ts";
 
 // Claude's own rules, which hold on Messages and on Converse alike.
 
 const LEAST_BUDGET = 1024;
+const USUAL_BUDGET = 8192;
 const MAX_CACHE_MARKS = 4;
 const BOUNDS = words(`
   minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
@@ -43,7 +44,7 @@ export function decodeThinking(fields: Json | undefined, losses: Losses): Reason
   return (
     source && {
       path: source.path,
-      effort: effort?.oneOf(EFFORTS),
+      effort: decodeEffort(effort, losses),
       budgetTokens: thinking?.get("budget_tokens")?.integer(0),
       adaptive: thinking?.need("type").is("adaptive"),
       shown: thinking !== undefined && !thinking.get("display")?.is("omitted"),
@@ -81,7 +82,7 @@ function encodeThinking({ reasoning, toolChoice, turns }: Conversation, job: Job
   const form = job.target.capabilities.thinking ?? (reasoning.adaptive ? "effort" : "budget");
   const isPrefill = turns.at(-1)?.role === "assistant";
   if (form === "effort" && !isPrefill) return { thinking: { type: "adaptive" }, effort: levelOf(reasoning) };
-  const budget = budgetWithin(budgetOf(reasoning) ?? 8 * LEAST_BUDGET, job.maxOutputTokens);
+  const budget = budgetWithin(budgetOf(reasoning) ?? USUAL_BUDGET, job.maxOutputTokens);
   const isForced = toolChoice === "required" || typeof toolChoice === "object";
   // A turn that began without thinking cannot go on with it.
   const turnStart = turns.findLastIndex(({ role, parts }) => role === "user" && parts[0]?.type !== "tool-result");
@@ -99,19 +100,34 @@ function budgetWithin(wanted: number, cap = Number.POSITIVE_INFINITY): number | 
   return budget < cap ? budget : undefined;
 }
 
-/** Keeps the caller's budget legal under a cap that we lowered. Returns whether the model will think. */
+/**
+ * Keeps the caller's own thinking settings legal: under a cap that we lowered, and on a model that has only the other
+ * form, which a caller who names an alias cannot know. Returns whether the model will think.
+ */
 export function fitThinking(fields: Json | undefined, splice: Splice, job: Job): boolean {
   const thinking = fields?.get("thinking");
   if (!fields || !thinking || thinking.get("type")?.is("disabled")) return false;
+  const { maxOutputTokens: cap, target, losses } = job;
   const wanted = thinking.get("budget_tokens");
-  const cap = job.maxOutputTokens;
-  if (!wanted || cap === undefined || cap === job.request.facts.maxOutputTokens || wanted.integer() < cap) return true;
-  const budget = budgetWithin(wanted.integer(), cap);
-  if (budget) splice.replace(wanted, budget);
-  else {
-    splice.delete(fields, "thinking");
-    job.losses.hint(thinking.path);
+  const form = target.capabilities.thinking;
+  if (wanted && form === "effort") {
+    losses.hint(wanted.path);
+    splice.set(thinking, "type", "adaptive").delete(thinking, "budget_tokens");
+    return true;
   }
+  const needsBudget = form === "budget" && thinking.get("type")?.is("adaptive");
+  const isOverCap = wanted && cap !== undefined && cap !== job.request.facts.maxOutputTokens && wanted.integer() >= cap;
+  if (!needsBudget && !isOverCap) return true;
+
+  const reasoning = decodeThinking(fields, losses);
+  const choice = fields.get("tool_choice")?.get("type");
+  const isForced = choice?.is("any") || choice?.is("tool");
+  const budget = isForced ? undefined : budgetWithin((reasoning && budgetOf(reasoning)) ?? USUAL_BUDGET, cap);
+  const config = fields.get("output_config");
+  if (needsBudget && config) splice.delete(config, "effort");
+  if (budget) splice.set(thinking, "type", "enabled").set(thinking, "budget_tokens", budget);
+  else splice.delete(fields, "thinking");
+  if (needsBudget || !budget) losses.hint(thinking.path);
   return budget !== undefined;
 }
 
@@ -180,11 +196,11 @@ function isExpressible(root: Json): boolean {
   const fits = (outer: Json): boolean =>
     schemasIn(outer).every((schema) => {
       const reference = textAt(schema, "$ref");
-      return (
-        !schema.get("not") &&
-        schema.get("additionalProperties")?.kind !== "object" &&
-        (!reference || follows(reference))
-      );
+      const hasFreeKeys =
+        describesObject(schema) &&
+        !isClosed(schema) &&
+        (!schema.get("properties") || schema.get("additionalProperties")?.kind === "object");
+      return !schema.get("not") && !hasFreeKeys && (!reference || follows(reference));
     });
   return definitions.size <= 1000 && fits(root);
 }

@@ -7,7 +7,7 @@ import { type JsonObject, RawJson } from "../../wire/json-write.ts";
 import { commonStatus } from "./errors.ts";
 import type { Losses } from "./losses.ts";
 import { joinText } from "./media.ts";
-import { count, textAt } from "./reading.ts";
+import { count, itemsAt, textAt } from "./reading.ts";
 import { describesObject, isClosed, parseSource, schemaSource, schemasIn, toolSchema } from "./schema.ts";
 import { levelOf } from "./settings.ts";
 import { COMMON_TOOL_NAME, FREEFORM_SCHEMA } from "./tools.ts";
@@ -65,7 +65,11 @@ export function readOpenAiUsage(usage: Json, [inputWord, outputWord]: UsageWords
   // Some servers leave reasoning out of the output count, and show it only in the total.
   const surplus = Math.max(0, count(usage, "total_tokens") - prompt - completion);
   return {
-    input: Math.max(0, prompt - cacheRead - cacheWrite),
+    // OpenRouter can report the same tokens as both read and written.
+    input: Math.max(
+      0,
+      prompt - (cacheRead + cacheWrite > prompt ? Math.max(cacheRead, cacheWrite) : cacheRead + cacheWrite),
+    ),
     cacheRead,
     cacheWrite,
     cacheWriteHour: 0,
@@ -151,12 +155,7 @@ function isStrict(source: string, path: string, losses: Losses): boolean {
 function fitsStrictMode(schema: Json): boolean {
   if (["oneOf", "allOf", "not", "if"].some((keyword) => schema.get(keyword))) return false;
   if (!describesObject(schema)) return true;
-  const required = new Set(
-    schema
-      .get("required")
-      ?.items()
-      .map((name) => name.string()),
-  );
+  const required = new Set(itemsAt(schema, "required").map((name) => name.string()));
   return isClosed(schema) && (schema.get("properties")?.entries() ?? []).every(([name]) => required.has(name));
 }
 

@@ -1,5 +1,12 @@
 import type { Parameter } from "../../canonical/capabilities.ts";
-import type { Conversation, Effort, Reasoning, Sampling, SamplingName } from "../../canonical/request.ts";
+import {
+  type Conversation,
+  EFFORTS,
+  type Effort,
+  type Reasoning,
+  type Sampling,
+  type SamplingName,
+} from "../../canonical/request.ts";
 import type { Json } from "../../wire/json.ts";
 import type { Losses } from "./losses.ts";
 
@@ -56,4 +63,12 @@ export function levelOf(reasoning: Reasoning): "low" | "medium" | "high" | undef
   if (budget === undefined) return undefined;
   if (budget < BUDGETS.medium / 2) return "low";
   return budget < BUDGETS.high ? "medium" : "high";
+}
+
+/** A level that only one vendor has leaves the choice to the model. */
+export function decodeEffort(node: Json | undefined, losses: Losses): Effort | undefined {
+  const word = node?.string().toLowerCase();
+  const effort = EFFORTS.find((each) => each === word);
+  if (node && !effort) losses.hint(node.path);
+  return effort;
 }
