@@ -43,7 +43,9 @@ export async function serve(args: string[], url: string, options: { cwd: string;
   const exited = once(child, "exit").then(([code]) => code);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  const ready = waitFor(() => child.exitCode !== null || output.includes(`Sluice is ready at ${url}`));
+  const ready = waitFor(() => child.exitCode !== null || output.includes(`Sluice is ready at ${url}`), {
+    timeoutMs: 120_000,
+  });
   await ready.catch(() => child.kill("SIGKILL"));
   if (child.exitCode !== null || child.killed) throw new Error(`sluice serve did not start:\n${output}`);
   return {

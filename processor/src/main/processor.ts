@@ -25,7 +25,7 @@ export interface Processor {
 
 export async function runProcessor(assignment: Assignment, supervisor: Remote<SupervisorMethods>): Promise<Processor> {
   const { runId, source, socket, providerSocket, promptHashKey } = assignment;
-  const { snapshot, dataDir, secret, log } = loadSnapshot(source, {
+  const { snapshot, dataDir, secret, resolvePath, log } = loadSnapshot(source, {
     env: process.env,
     clock,
     logFor: (settings) => createLog(settings.log, "processor"),
@@ -37,7 +37,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
 
   const accounts = [...snapshot.providers.values()].map((provider) => provider.account);
   const [redis] = await Promise.all([
-    settings.redis && connectRedis(settings.redis, { resolve: (reference) => secret(reference).reveal(), clock, log }),
+    settings.redis &&
+      connectRedis(settings.redis, { resolve: (reference) => secret(reference).reveal(), resolvePath, clock, log }),
     ...accounts.map((account) => account.start()),
   ]);
   const journal = openJournal({ dataDir, runId, maxBytes: settings.ledger.journalSize, clock, log });

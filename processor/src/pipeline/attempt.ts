@@ -109,7 +109,7 @@ export class ProviderAttempt implements Attempt, Receiver {
     const translation = translate(request, target, edits);
 
     if (this.#metered) {
-      const { inputTokens, choices } = request.facts;
+      const { inputTokens, choices, serviceTier } = request.facts;
       const cap = request.operation === "embed" ? 0 : translation.maxOutputTokens;
       const outputTokens = cap === undefined ? undefined : cap * choices;
       const hold = await tab.hold({
@@ -117,6 +117,7 @@ export class ProviderAttempt implements Attempt, Receiver {
         inputTokens,
         outputTokens,
         stream: this.#stream,
+        serviceTier,
         model: books.facts.downgradedTo,
       });
       if (!hold.granted) return this.#deny(hold);
