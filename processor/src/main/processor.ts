@@ -1,7 +1,8 @@
 /** Wires the processor role: the parts that calls share, behind the gRPC server that Envoy calls. */
 import { createHmac } from "node:crypto";
 import { systemClock as clock } from "../base/clock.ts";
-import { loadSnapshot } from "../config/load.ts";
+import type { Snapshot } from "../config/snapshot.ts";
+import type { ConfigSource } from "../config/source.ts";
 import { connectRedis } from "../connections/redis.ts";
 import { startProcessor } from "../extproc/server.ts";
 import { budgetAlert } from "../ledger/watch.ts";
@@ -10,36 +11,31 @@ import type { Gateway } from "../pipeline/gateway.ts";
 import { startSyntheticChecks } from "../pipeline/synthetic.ts";
 import { openQuota } from "../quota/open.ts";
 import { openHealth } from "../routing/health.ts";
-import { createLog } from "../telemetry/log.ts";
 import { openJournal } from "../usage/journal.ts";
 import { routingAlert } from "./alerts.ts";
 import type { Remote } from "./channel.ts";
+import { loadFirst, loadNext } from "./loaded.ts";
 import { observeCalls } from "./observer.ts";
 import type { Assignment, SupervisorMethods } from "./protocol.ts";
 
 export interface Processor {
+  configure(source: ConfigSource): Promise<void>;
   failReadiness(): void;
-  openCalls(): number;
   stop(): Promise<void>;
 }
 
 export async function runProcessor(assignment: Assignment, supervisor: Remote<SupervisorMethods>): Promise<Processor> {
   const { runId, source, socket, providerSocket, promptHashKey } = assignment;
-  const { snapshot, dataDir, secret, resolvePath, log } = loadSnapshot(source, {
-    env: process.env,
-    clock,
-    logFor: (settings) => createLog(settings.log, "processor"),
-    needsSecrets: true,
-  });
-  const { settings } = snapshot;
+  const first = loadFirst(source, "processor");
+  const { settings, dataDir, secret, resolvePath, log } = first;
+  let { snapshot } = first;
   // A bug fails the call that met it. Exiting would fail the thousands of streams beside it.
   process.on("uncaughtException", (error) => log.error({ err: error }, "an error was not handled"));
 
-  const accounts = [...snapshot.providers.values()].map((provider) => provider.account);
   const [redis] = await Promise.all([
     settings.redis &&
       connectRedis(settings.redis, { resolve: (reference) => secret(reference).reveal(), resolvePath, clock, log }),
-    ...accounts.map((account) => account.start()),
+    startAccounts(snapshot),
   ]);
   const journal = openJournal({ dataDir, runId, maxBytes: settings.ledger.journalSize, clock, log });
   const quota = await openQuota({
@@ -77,8 +73,15 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   const checks = startSyntheticChecks({ gateway, relay: server.relay, redis });
 
   return {
+    async configure(nextSource) {
+      const next = loadNext(nextSource, log).snapshot;
+      await startAccounts(next);
+      closeAccounts(snapshot);
+      snapshot = next;
+      log.level = next.settings.log.level;
+      quota.configure(next);
+    },
     failReadiness: () => void (ready = false),
-    openCalls: () => server.openCalls(),
     async stop() {
       checks.cancel();
       await server.stop();
@@ -86,7 +89,15 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       await quota.close();
       await journal.stop();
       redis?.close();
-      for (const account of accounts) account.close();
+      closeAccounts(snapshot);
     },
   };
+}
+
+async function startAccounts({ providers }: Snapshot): Promise<void> {
+  await Promise.all([...providers.values()].map(({ account }) => account.start()));
+}
+
+function closeAccounts({ providers }: Snapshot): void {
+  for (const { account } of providers.values()) account.close();
 }

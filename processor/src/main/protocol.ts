@@ -14,8 +14,9 @@ export interface Assignment {
 export interface WorkerMethods {
   /** Resolves once the worker can take calls. */
   start(assignment: Assignment): Promise<void>;
+  /** New calls get this config. Open ones keep theirs. */
+  configure(source: ConfigSource): Promise<void>;
   failReadiness(): void;
-  openCalls(): number;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;
 }

@@ -5,33 +5,32 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { systemClock as clock, sleep, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { loadSnapshot } from "../config/load.ts";
+import type { LoadedSnapshot } from "../config/load.ts";
 import type { Settings } from "../config/schema.ts";
 import type { ConfigSource } from "../config/source.ts";
 import { formatAddress } from "../config/values.ts";
 import { createRunDirectory, type EnvoyPlan } from "../envoy/plan.ts";
 import { type Envoy, startEnvoy } from "../envoy/run.ts";
-import { createLog } from "../telemetry/log.ts";
+import { EndpointsInUse } from "./endpoints.ts";
 import { startLedger } from "./ledger.ts";
+import { loadFirst, loadNext } from "./loaded.ts";
 import { localSecret } from "./local-secret.ts";
+import { checkLiveChange } from "./restart.ts";
 import { Workers } from "./workers.ts";
 
 const MAX_DEFAULT_WORKERS = 8;
 
 export interface Supervisor {
   readonly url: string;
+  /** Resolves once every worker runs the new config. If it is refused, the last good one stays. One at a time. */
+  apply(source: ConfigSource): Promise<void>;
   /** Lets open calls finish, until the grace period ends or `impatience` resolves. */
   stop(impatience: Promise<unknown>): Promise<void>;
 }
 
 export async function supervise(source: ConfigSource, envoyBinary: () => Promise<string>): Promise<Supervisor> {
-  const { snapshot, dataDir, secret, log } = loadSnapshot(source, {
-    env: process.env,
-    clock,
-    logFor: (settings) => createLog(settings.log, "supervisor"),
-    needsSecrets: true,
-  });
-  const { settings } = snapshot;
+  let current = loadFirst(source, "supervisor");
+  const { settings, dataDir, secret, log } = current;
   const binary = await envoyBinary();
   const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
 
@@ -44,11 +43,12 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
 
   let envoy: Envoy | undefined;
   const providerSocket = join(runDir, "providers.sock");
-  const plan = (): EnvoyPlan => ({
+  const endpoints = new EndpointsInUse();
+  const planFor = ({ settings, snapshot, secret }: LoadedSnapshot): EnvoyPlan => ({
     settings,
     baseDir: source.baseDir,
     proxyUrl: settings.proxy && secret(settings.proxy.url),
-    endpoints: [...snapshot.providers.values()].flatMap((provider) => provider.account.endpoints),
+    endpoints: endpoints.with([current.snapshot, snapshot], clock.monotonic()),
     workers: workers.sockets,
     providerSocket,
   });
@@ -58,7 +58,7 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
     supervisor: { readSpend: (query) => ledger.readSpend(query) },
     onChange: () =>
       void envoy
-        ?.update(plan())
+        ?.update(planFor(current))
         .catch((error) => log.error({ cause: messageOf(error) }, "Envoy did not take the workers")),
     onEnded: (runId) => ledger.workerEnded(runId),
     clock,
@@ -67,15 +67,28 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
   parts.defer(() => workers.stop());
   await workers.start(workerCount(settings));
 
-  const front = await startEnvoy({ binary, dir: runDir, plan: plan(), clock, log });
+  const front = await startEnvoy({ binary, dir: runDir, plan: planFor(current), clock, log });
   parts.defer(() => front.stop());
   envoy = front;
 
   const running = parts.move();
   return {
     url: `${settings.tls ? "https" : "http"}://${formatAddress(front.address)}`,
+
+    async apply(nextSource) {
+      const next = loadNext(nextSource, log);
+      checkLiveChange(current.settings, next.settings);
+      // Envoy goes first, so that no worker names a cluster that is not there yet.
+      await front.update(planFor(next));
+      endpoints.retire(current.snapshot, clock.monotonic());
+      current = next;
+      log.level = next.settings.log.level;
+      ledger.reconfigure(next.settings);
+      await workers.configure(nextSource);
+    },
+
     async stop(impatience) {
-      const { delay, grace } = settings.shutdown;
+      const { delay, grace } = current.settings.shutdown;
       log.info("stopping once open calls have ended; a second signal cuts them");
       await workers.failReadiness();
       const drained = sleep(clock, delay).then(() => within(clock, grace, "Finishing the open calls", front.drain()));

@@ -11,8 +11,8 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   async start(assignment) {
     processor = await runProcessor(assignment, supervisor);
   },
+  configure: async (source) => processor?.configure(source),
   failReadiness: () => processor?.failReadiness(),
-  openCalls: () => processor?.openCalls() ?? 0,
   stop,
 });
 

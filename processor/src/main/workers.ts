@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { type Clock, sleep, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
-import type { Log } from "../telemetry/log.ts";
+import type { Log } from "../base/log.ts";
+import type { ConfigSource } from "../config/source.ts";
 import { connect, type Remote } from "./channel.ts";
 import type { Assignment, SupervisorMethods, WorkerMethods } from "./protocol.ts";
 
@@ -37,12 +38,14 @@ export class Workers {
   readonly #options: WorkersOptions;
   readonly #alive = new Set<Worker>();
   readonly #serving = new Set<Worker>();
+  #source: ConfigSource;
   #started = 0;
   #ready = true;
   #stopping = false;
 
   constructor(options: WorkersOptions) {
     this.#options = options;
+    this.#source = options.assignment.source;
   }
 
   get sockets(): string[] {
@@ -55,9 +58,26 @@ export class Workers {
     for (const worker of workers) void this.#keepReplacing(worker);
   }
 
+  /** The answers of the workers that give one in time. */
+  async ask<T>(question: (worker: Remote<WorkerMethods>) => Promise<T>): Promise<T[]> {
+    const answers = await Promise.allSettled([...this.#serving].map(({ remote }) => this.#bounded(question(remote))));
+    return answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+  }
+
+  /** A worker that cannot take the config must not go on with the old one, so it is replaced. */
+  async configure(source: ConfigSource): Promise<void> {
+    this.#source = source;
+    const configureOne = (worker: Worker): Promise<void> =>
+      within(this.#options.clock, START_LIMIT_MS, "A worker", worker.remote.configure(source)).catch((error) => {
+        this.#options.log.error({ cause: messageOf(error) }, "a worker did not take the config");
+        return this.#retire(worker);
+      });
+    await Promise.all([...this.#serving].map(configureOne));
+  }
+
   async failReadiness(): Promise<void> {
     this.#ready = false;
-    await Promise.allSettled([...this.#serving].map(({ remote }) => this.#bounded(remote.failReadiness())));
+    await this.ask((worker) => worker.failReadiness());
   }
 
   async stop(): Promise<void> {
@@ -74,7 +94,12 @@ export class Workers {
     const worker: Worker = { socket, child, remote, ended: this.#ending(child, runId, () => worker) };
     this.#alive.add(worker);
     try {
-      await within(clock, START_LIMIT_MS, "Starting a worker", remote.start({ ...assignment, runId, socket }));
+      let source = this.#source;
+      await within(clock, START_LIMIT_MS, "Starting a worker", remote.start({ ...assignment, source, runId, socket }));
+      while (source !== this.#source) {
+        source = this.#source;
+        await remote.configure(source);
+      }
       if (!this.#ready) await remote.failReadiness();
     } catch (error) {
       child.kill("SIGKILL");

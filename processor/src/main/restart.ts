@@ -1,0 +1,25 @@
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../base/errors.ts";
+import type { Settings } from "../config/schema.ts";
+
+/** What processes, listeners and connections are made from. Everything else changes live. */
+const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
+  listen: (settings) => settings.listen,
+  "whether there is tls": (settings) => settings.tls !== undefined,
+  server: (settings) => settings.server,
+  dataDir: (settings) => settings.dataDir,
+  workers: (settings) => settings.workers,
+  redis: (settings) => settings.redis,
+  nats: (settings) => settings.nats,
+  database: (settings) => settings.database,
+  "ledger.clickhouse": (settings) => settings.ledger.clickhouse,
+  "ledger.journalSize": (settings) => settings.ledger.journalSize,
+  "log.format": (settings) => settings.log.format,
+};
+
+/** Throws if the change could be applied only in part. */
+export function checkLiveChange(running: Settings, next: Settings): void {
+  const changed = Object.entries(FIXED).filter(([, read]) => !isDeepStrictEqual(read(running), read(next)));
+  if (changed.length > 0)
+    throw new UserError(`a change to ${changed.map(([name]) => name).join(", ")} needs a restart`);
+}
