@@ -1,16 +1,8 @@
 "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+# No retry policy. It would hide the moment between a worker's death and its removal from the list, but Envoy then
+# keeps a copy of each request while its answer lasts: 109 KB for an open stream in place of 86.
 grpc_service:
   envoy_grpc: {cluster_name: processor}
-  # A worker that has just died is still listed. These two failures mean that it never saw the call.
-  retry_policy:
-    retry_on: connect-failure,refused-stream
-    num_retries: 2
-    retry_back_off: {base_interval: 0.005s}
-    retry_host_predicate:
-      - name: envoy.retry_host_predicates.previous_hosts
-        typed_config:
-          "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
-    host_selection_retry_max_attempts: 5
 failure_mode_allow: false
 status_on_error: {code: ServiceUnavailable}
 # One fixed set of modes. Full duplex has no buffer limit and no timeout per message, and it requires the trailers.

@@ -72,11 +72,6 @@ describe("while it runs", () => {
     await next.stop();
   });
 
-  test("a dead worker that is still listed fails no call", async () => {
-    await gateway.envoy.update({ ...gateway.plan, workers: [...gateway.plan.workers, join(gateway.dir, "dead.sock")] });
-    for (let calls = 0; calls < 20; calls++) expect(await text(await call())).toBe("ok");
-  });
-
   test("a worker that stops cuts its answers, and then calls fail closed with a readable error", async () => {
     const held = provider.holdReplies();
     const socket = join(gateway.dir, "doomed.sock");
