@@ -6,7 +6,7 @@ import { silentLog } from "../telemetry/log.ts";
 import { EnvoyExchange } from "./exchange.ts";
 import { ByteBudget } from "./limits.ts";
 
-const limits = { maxRequestSize: 10, maxAnswerSize: 10, requestMemory: 10, uploadTimeout: 60_000 };
+const limits = { maxRequestSize: 5000, maxAnswerSize: 10, requestMemory: 5000, uploadTimeout: 60_000 };
 const request = { cluster: "a", method: "POST", authority: "a", path: "/", headers: {}, body: [Buffer.from("x")] };
 const ok = { status: 200, headers: {}, body: Buffer.from("ok") };
 
@@ -39,6 +39,14 @@ test("a last chunk that comes twice, and trailers after it, change nothing", asy
   expect(String(await exchange.readBody())).toBe("ab");
 });
 
+test("a body that arrives a byte at a time stays in order", async () => {
+  const { exchange, body } = start();
+  const text = "0123456789".repeat(300);
+  for (const digit of text) body(digit, false);
+  body("", true);
+  expect(String(await exchange.readBody())).toBe(text);
+});
+
 test("a client that leaves in mid-request is reported once, and its bytes go back", async () => {
   const { exchange, body, budget, sent } = start();
   const left = jest.fn();
@@ -50,7 +58,7 @@ test("a client that leaves in mid-request is reported once, and its bytes go bac
   exchange.respond(ok);
 
   await expect(reading).rejects.toMatchObject({ failure: { kind: "cancelled" } });
-  expect([left.mock.calls.length, sent, budget.take(10), budget.take(1)]).toEqual([1, [], true, false]);
+  expect([left.mock.calls.length, sent, budget.take(5000), budget.take(1)]).toEqual([1, [], true, false]);
 });
 
 test("a listener that is set after the client left still hears of it", async () => {

@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { Writable } from "node:stream";
+import type { Http2Session, Http2Stream } from "node:http2";
 import {
   Metadata,
   Server,
@@ -72,12 +72,13 @@ const NO_METADATA = new Metadata();
 /** Writes finished frames to the HTTP/2 stream under the call. Through grpc-js, each would be copied and awaited. */
 class GrpcStream implements EnvoyStream {
   readonly #call: ServerInterceptingCallInterface;
-  readonly #http2: Writable;
+  readonly #http2: Http2Stream;
   #started = false;
 
   constructor(call: ServerInterceptingCallInterface) {
-    const http2: unknown = Reflect.get(call, "stream");
-    if (!(http2 instanceof Writable)) throw new Error("grpc-js has moved a call's HTTP/2 stream.");
+    const http2 = Reflect.get(call, "stream") as Http2Stream | undefined;
+    if (http2 === undefined) throw new Error("grpc-js has moved a call's HTTP/2 stream.");
+    if (http2.session !== undefined) widenWindow(http2.session);
     this.#call = call;
     this.#http2 = http2;
   }
@@ -99,6 +100,15 @@ class GrpcStream implements EnvoyStream {
     this.#http2.cork();
     process.nextTick(() => this.#http2.uncork());
   }
+}
+
+const widened = new WeakSet<Http2Session>();
+
+/** By default, all the request bodies on a connection share 64 KB for each round trip. */
+function widenWindow(session: Http2Session): void {
+  if (widened.has(session)) return;
+  widened.add(session);
+  session.setLocalWindowSize(2 ** 26);
 }
 
 /** grpc-js has no public way to set these options of Node's HTTP/2 server. */

@@ -11,6 +11,9 @@ export interface BodyRules {
   readonly clock: Clock;
 }
 
+/** A client can send a byte at a time, and a `Buffer` costs a hundred. So this many pieces are joined into one. */
+const MAX_LOOSE_PIECES = 1024;
+
 type State = "arriving" | "decompressing" | "whole" | "released" | Refusal;
 
 /** Gathers a request's body as Envoy sends it, whether or not anyone has asked for it yet. */
@@ -20,6 +23,7 @@ export class RequestBody {
   #state: State = "arriving";
   #pieces: Buffer[] = [];
   #heldBytes = 0;
+  #piecesSeen = 0;
   #timer: Timer | undefined;
   #decompressing: Transform | undefined;
   #reader: PromiseWithResolvers<Buffer> | undefined;
@@ -72,6 +76,9 @@ export class RequestBody {
     } else if (this.#rules.budget.take(chunk.length)) {
       this.#heldBytes += chunk.length;
       this.#pieces.push(chunk);
+      if (++this.#piecesSeen % MAX_LOOSE_PIECES === 0) {
+        this.#pieces.push(Buffer.concat(this.#pieces.splice(-MAX_LOOSE_PIECES)));
+      }
     } else {
       const message = "The gateway holds as many request bodies as server.requestMemory allows. Try again.";
       this.#refuse(new Refusal("overloaded", message, { retryAfterMs: 1000 }));
