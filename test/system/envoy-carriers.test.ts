@@ -20,7 +20,7 @@ let handler = forward;
 beforeAll(async () => {
   provider = await startScriptedProvider();
   const closed = { ...provider.endpoint, cluster: "closed", port: await freePort() };
-  const server = { maxAnswerSize: "48MB" };
+  const server = { maxAnswerSize: "48MB", connectTimeout: "1m" };
   gateway = await startTransport([provider.endpoint, closed], { server }, (exchange) => handler(exchange));
 });
 afterEach(async () => {
@@ -322,7 +322,9 @@ describe("under load", () => {
     const streams = Array.from({ length: 3000 }, (_, index) =>
       (index % 30 === 0 ? session : leaving).request({ ":method": "POST" }).end("{}"),
     );
-    await Promise.all(streams.map((stream) => once(stream, "response")));
+    const heads = await Promise.all(streams.map((stream) => once(stream, "response")));
+    const refused = streams.filter((_, index) => heads[index][0][":status"] !== 200);
+    expect(await Promise.all(refused.map((stream) => text(stream)))).toEqual([]);
     const staying = streams.filter((_, index) => index % 30 === 0).map((stream) => text(stream));
     expect(gateway.processor.openCalls()).toBe(3000);
 

@@ -141,6 +141,13 @@ describe("serving TLS", () => {
     await expect(gateway.envoy.update(gateway.plan)).rejects.toThrow(/tls.certFile: .* is not a PEM file/);
     expect(await servedNames()).toBe(before);
   });
+
+  test("a broken one does not hold back a change of workers", async () => {
+    writeFileSync(files.certFile, "not a certificate");
+    await expect(gateway.envoy.update({ ...gateway.plan, workers: [] })).rejects.toThrow("tls.certFile");
+    const workers = "cluster.processor.membership_total";
+    await waitFor(async () => (await gateway.envoy.admin.stats(workers)).get(workers) === "0");
+  });
 });
 
 describe("a corporate proxy", () => {

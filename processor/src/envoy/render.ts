@@ -27,34 +27,42 @@ export function renderEnvoy(dir: string, plan: EnvoyPlan): Rendered {
   const fixed = bootstrap(plan, files);
   const live = [
     discovery(files.clusters, "cluster_manager.cds", providerClusters(plan, files)),
-    discovery(files.workers, "cluster.processor", [workerList(plan.workers)]),
+    workerList(plan.workers, files),
     ...certificate(plan, files),
   ];
 
   mkdirSync(dir, { recursive: true, mode: 0o750 });
   if (needsRoots(plan) && !existsSync(files.roots)) replace(files.roots, systemAuthorities());
-  for (const { path, content } of live) replace(path, JSON.stringify(content, null, 2));
+  for (const { path, text } of live) replace(path, text);
   replace(files.bootstrap, JSON.stringify(fixed, null, 2));
   return { bootstrapFile: files.bootstrap, live: live.map(({ stats, version }) => ({ stats, version })) };
 }
 
+/** Writes the list of workers alone. */
+export function renderWorkers(dir: string, sockets: readonly string[]): LiveFile {
+  const { path, text, stats, version } = workerList(sockets, filesIn(dir));
+  replace(path, text);
+  return { stats, version };
+}
+
 interface Discovery extends LiveFile {
   readonly path: string;
-  readonly content: Config;
+  readonly text: string;
 }
 
 function discovery(path: string, stats: string, resources: Config[]): Discovery {
   const version = hash("sha256", JSON.stringify(resources)).slice(0, 16);
-  return { path, stats, version, content: { version_info: version, resources } };
+  return { path, stats, version, text: JSON.stringify({ version_info: version, resources }, null, 2) };
 }
 
-function workerList(sockets: readonly string[]): Config {
+function workerList(sockets: readonly string[], files: EnvoyFiles): Discovery {
   const workers = sockets.map((path) => ({ endpoint: { address: { pipe: { path: socketPath(path) } } } }));
-  return {
+  const assignment = {
     "@type": "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
     cluster_name: "processor",
     endpoints: [{ lb_endpoints: workers }],
   };
+  return discovery(files.workers, "cluster.processor", [assignment]);
 }
 
 /** Names the files and copies nothing: the key stays where its owner put it, and Envoy sees it renewed. */

@@ -6,7 +6,7 @@ import type { Log } from "../telemetry/log.ts";
 import { EnvoyAdmin } from "./admin.ts";
 import { type EnvoyPlan, filesIn } from "./plan.ts";
 import { type EnvoyProcess, spawnEnvoy } from "./process.ts";
-import { type Rendered, renderEnvoy } from "./render.ts";
+import { type Rendered, renderEnvoy, renderWorkers } from "./render.ts";
 
 export interface EnvoyOptions {
   readonly binary: string;
@@ -33,6 +33,7 @@ export class Envoy {
   readonly admin: EnvoyAdmin;
   readonly #options: EnvoyOptions;
   #plan: EnvoyPlan;
+  #workers: readonly string[];
   #rendered: Rendered;
   #process: EnvoyProcess;
   #address: Address;
@@ -44,6 +45,7 @@ export class Envoy {
     this.admin = new EnvoyAdmin(filesIn(options.dir).adminSocket);
     this.#options = options;
     this.#plan = options.plan;
+    this.#workers = options.plan.workers;
     this.#address = options.plan.settings.listen;
     this.#rendered = this.#render(options.plan);
     this.#process = this.#spawn();
@@ -74,9 +76,10 @@ export class Envoy {
 
   /**
    * Applies the plan's endpoints, workers and certificate, and resolves once they are in use. Open calls go on.
-   * If it rejects, the previous plan stays. Listeners keep the settings that they started with.
+   * If it rejects, only the workers have changed. Listeners keep the settings that they started with.
    */
-  update(plan: EnvoyPlan): Promise<void> {
+  async update(plan: EnvoyPlan): Promise<void> {
+    this.#setWorkers(plan.workers);
     const applied = this.#updates.then(() => this.#apply(this.#withStartingListeners(plan)));
     this.#updates = applied.catch(() => {});
     return applied;
@@ -111,12 +114,21 @@ export class Envoy {
   }
 
   #render(plan: EnvoyPlan): Rendered {
-    return renderEnvoy(this.#options.dir, { ...plan, settings: { ...plan.settings, listen: this.#address } });
+    const settings = { ...plan.settings, listen: this.#address };
+    return renderEnvoy(this.#options.dir, { ...plan, settings, workers: this.#workers });
+  }
+
+  /** At once and on its own: neither a slow name server nor a broken certificate may keep a dead worker listed. */
+  #setWorkers(sockets: readonly string[]): void {
+    const written = renderWorkers(this.#options.dir, sockets);
+    const live = this.#rendered.live.map((file) => (file.stats === written.stats ? written : file));
+    this.#rendered = { ...this.#rendered, live };
+    this.#workers = sockets;
   }
 
   #spawn(): EnvoyProcess {
     const { binary, log } = this.#options;
-    const threads = this.#plan.settings.server.envoyThreads ?? Math.max(this.#plan.workers.length, 1);
+    const threads = this.#plan.settings.server.envoyThreads ?? Math.max(this.#workers.length, 1);
     return spawnEnvoy(binary, this.#rendered.bootstrapFile, threads, log);
   }
 
@@ -166,10 +178,9 @@ export class Envoy {
 
   async #loaded(earlierRefusals: number): Promise<void> {
     const { clock } = this.#options;
-    const { live } = this.#rendered;
     const deadline = clock.monotonic() + LOAD_LIMIT_MS;
-    while (!(await this.admin.hasLoaded(live).catch(() => false))) {
-      const refused = (await this.admin.refusals(live).catch(() => 0)) > earlierRefusals;
+    while (!(await this.admin.hasLoaded(this.#rendered.live).catch(() => false))) {
+      const refused = (await this.admin.refusals(this.#rendered.live).catch(() => 0)) > earlierRefusals;
       await sleep(clock, POLL_MS);
       if (!this.#process.isRunning()) throw this.#whyItEnded(await this.#process.exited);
       if (refused) throw new UserError(`Envoy refused its configuration: ${this.#process.lastComplaint()}`);
