@@ -7,6 +7,7 @@ export const anthropic: Vendor = {
   auth: keyIn("x-api-key", ""),
   needs: ["apiKey"],
   dialects: { messages: { path: () => "/v1/messages", count: { path: () => "/v1/messages/count_tokens" } } },
+  filesDialect: "messages",
   discovery: { keyVariables: ["ANTHROPIC_API_KEY"], modelPatterns: ["claude-*"], exampleModel: "claude-sonnet-4-6" },
 };
 

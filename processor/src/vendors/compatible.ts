@@ -44,11 +44,7 @@ export const openaiCompatible: Vendor = {
 
 export const vllm: Vendor = { ...openaiCompatible, basePath: orPath("/v1") };
 
-export const ollama: Vendor = {
-  ...vllm,
-  baseUrl: "http://127.0.0.1:11434/v1",
-  dialects: { ...vllm.dialects, chat: chat({ unsupported: ["logit_bias"] }) },
-};
+export const ollama: Vendor = { ...vllm, baseUrl: "http://127.0.0.1:11434/v1" };
 
 export const groq: Vendor = {
   ...hosted("https://api.groq.com/openai/v1"),

@@ -29,6 +29,7 @@ export const gemini: Vendor = {
     },
   },
   embeddings: (at) => ({ format: geminiEmbeddings, path: geminiPath(at, "batchEmbedContents") }),
+  filesDialect: "gemini",
   discovery: {
     keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     modelPatterns: ["gemini-*", "gemma-*"],

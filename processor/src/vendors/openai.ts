@@ -18,6 +18,7 @@ export const openai: Vendor = {
   },
   embeddings: () => ({ format, path: "/embeddings" }),
   otherPath: (path) => path,
+  keepsConversations: true,
   discovery: {
     keyVariables: ["OPENAI_API_KEY"],
     modelPatterns: [

@@ -56,6 +56,9 @@ export interface Vendor {
   embeddings?(at: Placement): { readonly format: EmbeddingFormat; readonly path: string } | undefined;
   /** Where it serves one of OpenAI's other paths, such as `/audio/speech`. Absent if it has none of them. */
   otherPath?(path: string, at: Site & { readonly model?: string }): string;
+  /** It has files and batches at this dialect's own paths, and not at OpenAI's. */
+  readonly filesDialect?: DialectName;
+  readonly keepsConversations?: boolean;
   /** For running with no config file: where its key usually is, and the model names that are its own. */
   readonly discovery?: {
     readonly keyVariables: readonly string[];

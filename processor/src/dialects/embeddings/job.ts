@@ -8,16 +8,8 @@ const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_MEDIUM = 258;
 
 const OPENAI_FIELDS = new Set(["model", "input", "dimensions", "x-gateway"]);
-const GEMINI_FIELDS = new Set([
-  "model",
-  "content",
-  "title",
-  "x-gateway",
-  "taskType",
-  "task_type",
-  "outputDimensionality",
-  "output_dimensionality",
-]);
+const GEMINI_OPTIONS = new Set(["title", "taskType", "task_type", "outputDimensionality", "output_dimensionality"]);
+const GEMINI_FIELDS = new Set(["model", "content", "embedContentConfig", "x-gateway", ...GEMINI_OPTIONS]);
 
 export function decodeJob(dialect: DialectName, json: Json): Job {
   return dialect === "gemini" ? decodeGemini(json) : decodeOpenai(json);
@@ -68,13 +60,18 @@ function geminiInput(request: Json): Input {
   const parts = listed(content.need("parts"));
   const text = parts.length === 1 ? parts[0]?.get("text") : undefined;
   if (text && text.kind !== "string") throw text.mustBe("a string");
+  // Options stand beside the content or, as Vertex has them, in an object of their own.
+  const config = request.get("embedContentConfig");
+  const option = (name: string): Json | undefined => config?.get(name) ?? request.get(name);
+  const others = membersBeyond(GEMINI_FIELDS, request);
   return {
     kind: text ? "text" : "content",
     value: text ?? content,
-    dimensions: (request.get("outputDimensionality") ?? request.get("output_dimensionality"))?.integer(1),
-    task: request.get("taskType") ?? request.get("task_type"),
-    title: request.get("title"),
-    others: membersBeyond(GEMINI_FIELDS, request),
+    dimensions: (option("outputDimensionality") ?? option("output_dimensionality"))?.integer(1),
+    task: option("taskType") ?? option("task_type"),
+    title: option("title"),
+    others:
+      config && membersBeyond(GEMINI_OPTIONS, config).length > 0 ? [...others, ["embedContentConfig", config]] : others,
   };
 }
 

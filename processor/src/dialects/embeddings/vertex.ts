@@ -40,9 +40,11 @@ export const vertexEmbedContent: EmbeddingFormat = {
   takes: ["task", "title"],
   body: ([input], _model, fields) => ({
     content: contentOf(input),
-    taskType: input.task?.raw(),
-    title: input.title?.raw(),
-    outputDimensionality: input.dimensions,
+    embedContentConfig: {
+      taskType: input.task?.raw(),
+      title: input.title?.raw(),
+      outputDimensionality: input.dimensions,
+    },
     ...fields,
   }),
   read: (reply) => ({
