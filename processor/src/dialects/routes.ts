@@ -11,6 +11,7 @@ export interface Route {
 const FIXED = new Map<string, Route>([
   ["/chat/completions", { dialect: "chat", operation: "generate" }],
   ["/responses", { dialect: "responses", operation: "generate" }],
+  ["/responses/compact", { dialect: "responses", operation: "generate" }],
   ["/responses/input_tokens", { dialect: "responses", operation: "count-tokens" }],
   ["/messages", { dialect: "messages", operation: "generate" }],
   ["/messages/count_tokens", { dialect: "messages", operation: "count-tokens" }],
@@ -26,15 +27,26 @@ const BEDROCK = /^\/model\/(.+)\/(converse|converse-stream|count-tokens)$/;
 /** The route of a call that generates or counts tokens. `path` may have a query. */
 export function findRoute(method: string, path: string): Route | undefined {
   if (method !== "POST") return undefined;
-  const query = path.indexOf("?");
-  const rest = (query < 0 ? path : path.slice(0, query)).replace(PREFIX, "").replace(/\/$/, "");
+  const rest = barePath(path);
   return FIXED.get(rest) ?? azure(rest) ?? named("gemini", GEMINI.exec(rest)) ?? named("converse", BEDROCK.exec(rest));
 }
 
+/** Without the query, the version and a last slash. */
+export function barePath(path: string): string {
+  const query = path.indexOf("?");
+  return (query < 0 ? path : path.slice(0, query)).replace(PREFIX, "").replace(/\/$/, "");
+}
+
+/** Azure's clients name the model in the path, ahead of the operation. */
+export function splitDeployment(path: string): { readonly model?: string; readonly rest: string } {
+  const [, deployment, rest = path] = AZURE.exec(path) ?? [];
+  return { model: deployment && unescaped(deployment), rest };
+}
+
 function azure(path: string): Route | undefined {
-  const [, deployment = "", rest = ""] = AZURE.exec(path) ?? [];
+  const { model, rest } = splitDeployment(path);
   const route = FIXED.get(rest);
-  return route && { ...route, model: unescaped(deployment) };
+  return route && { ...route, model };
 }
 
 function named(dialect: DialectName, match: RegExpExecArray | null): Route | undefined {
@@ -44,7 +56,7 @@ function named(dialect: DialectName, match: RegExpExecArray | null): Route | und
   return { dialect, operation, model: unescaped(model), stream: verb.includes("stream") };
 }
 
-function unescaped(segment: string): string {
+export function unescaped(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {

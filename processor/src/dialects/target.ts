@@ -33,6 +33,8 @@ export interface Quirks {
     readonly version: string;
     /** The beta flags that it knows. Others are left out, with the body fields that need them. */
     readonly betas: readonly string[];
+    /** Flags that it knows by another name. */
+    readonly renamedBetas?: ReadonlyMap<string, string>;
     readonly betasIn: "body" | "header";
     /** Whether the body says `stream`. Otherwise only the URL does. */
     readonly streamField: boolean;

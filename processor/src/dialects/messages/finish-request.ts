@@ -79,9 +79,9 @@ function host(
 ): HeaderMap {
   const asked = (headers["anthropic-beta"] ?? "")
     .split(",")
-    .map((flag) => flag.trim())
+    .map((flag) => hosted.renamedBetas?.get(flag.trim()) ?? flag.trim())
     .filter((flag) => flag);
-  const kept = asked.filter((flag) => hosted.betas.includes(flag));
+  const kept = [...new Set(asked)].filter((flag) => hosted.betas.includes(flag));
   const lost = (flag: RegExp): boolean =>
     asked.some((each) => flag.test(each)) && !kept.some((each) => flag.test(each));
   for (const flag of asked) if (!kept.includes(flag)) job.losses.hint(`anthropic-beta.${flag}`);
