@@ -1,19 +1,17 @@
-import { unescape as percentDecode } from "node:querystring";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import { Refusal } from "../canonical/failure.ts";
 import type { RequestHead, WholeReply } from "../wire/http.ts";
 import type { JsonObject } from "../wire/json-write.ts";
+import { barePath, unescaped } from "./routes.ts";
 
 export interface ModelListRoute {
   /** The one model that is asked about. */
   readonly model?: string;
 }
 
-const PATH = /^(?:\/v1)?(?:\/v1(?:beta1?|alpha)?)?\/models(?:\/([^?]*))?(?:\?|$)/;
-
 export function findRoute(method: string, path: string): ModelListRoute | undefined {
-  const match = method === "GET" ? PATH.exec(path) : null;
-  return match ? { model: match[1] ? percentDecode(match[1]) : undefined } : undefined;
+  const match = method === "GET" ? /^\/models(?:\/(.+))?$/.exec(barePath(path)) : null;
+  return match ? { model: match[1] && unescaped(match[1]) } : undefined;
 }
 
 /** All SDKs share the path, so only its headers say whose errors a client reads. */

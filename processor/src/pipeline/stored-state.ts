@@ -19,7 +19,8 @@ export function locateStoredState({ dialect, json, facts }: ClientRequest, model
   if (dialect !== "responses" || !json) return { issuers: facts.issuers };
   const { references, replayed } = storedStateIn(json);
   const issuers = [...new Set([...facts.issuers, ...replayed.flatMap(({ id }) => issuerOf(id.string()) ?? [])])];
-  const [first] = references;
+  // An item without a mark may have been written by us, and then each target says what it can make of it.
+  const first = references.find((id) => issuerOf(id.string()) || !id.path.startsWith("input"));
   if (!first) return { issuers };
 
   const owner = ownerName(app);

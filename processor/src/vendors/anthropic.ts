@@ -6,7 +6,13 @@ export const anthropic: Vendor = {
   basePath: (written) => written.replace(/\/v1$/, ""),
   auth: keyIn("x-api-key", ""),
   needs: ["apiKey"],
-  dialects: { messages: { path: () => "/v1/messages", count: { path: () => "/v1/messages/count_tokens" } } },
+  dialects: {
+    messages: {
+      path: () => "/v1/messages",
+      count: { path: () => "/v1/messages/count_tokens" },
+      quirks: (at) => ({ prefill: takesPrefill(at) }),
+    },
+  },
   filesDialect: "messages",
   discovery: { keyVariables: ["ANTHROPIC_API_KEY"], modelPatterns: ["claude-*"], exampleModel: "claude-sonnet-4-6" },
 };
@@ -15,6 +21,14 @@ export const anthropic: Vendor = {
 export function isClaude({ baseModel }: Placement): boolean {
   return baseModel.includes("claude");
 }
+
+/** Claude went on from a final assistant turn up to 4.5. A name that is not known is taken for a later one. */
+export function takesPrefill({ baseModel }: Placement): boolean {
+  return /claude-(3-|(opus|sonnet|haiku)-4(-[015]\b|[-@]2025))/.test(baseModel);
+}
+
+/** Of what Anthropic's own flag switches on, the other clouds have the tool search. */
+export const RENAMED_BETAS = new Map([["advanced-tool-use-2025-11-20", "tool-search-tool-2025-10-19"]]);
 
 /** Beta flags that both Bedrock and Vertex know. They refuse a whole request for one that they do not. */
 export const HOSTED_BETAS = [

@@ -1,5 +1,5 @@
 import { cohereEmbeddings, novaEmbeddings, titanEmbeddings } from "../dialects/embeddings/bedrock.ts";
-import { HOSTED_BETAS, isClaude } from "./anthropic.ts";
+import { HOSTED_BETAS, isClaude, RENAMED_BETAS, takesPrefill } from "./anthropic.ts";
 import { bearerKey } from "./auth/api-key.ts";
 import { awsChain } from "./auth/aws.ts";
 import { segment } from "./paths.ts";
@@ -30,13 +30,20 @@ export const bedrock: Vendor = {
     converse: {
       path: (at, stream) => modelPath(at, stream ? "converse-stream" : "converse"),
       count: { path: (at) => modelPath(at, "count-tokens"), sameDialectOnly: true },
-      quirks: (at) => ({ claude: isClaude(at) }),
+      quirks: (at) => ({ claude: isClaude(at), prefill: takesPrefill(at) }),
     },
     messages: {
       serves: isClaude,
       path: (at, stream) => modelPath(at, stream ? "invoke-with-response-stream" : "invoke"),
-      quirks: ({ betas = [] }) => ({
-        hosted: { version: "bedrock-2023-05-31", betas: [...BETAS, ...betas], betasIn: "body", streamField: false },
+      quirks: (at) => ({
+        prefill: takesPrefill(at),
+        hosted: {
+          version: "bedrock-2023-05-31",
+          betas: [...BETAS, ...(at.betas ?? [])],
+          renamedBetas: RENAMED_BETAS,
+          betasIn: "body",
+          streamField: false,
+        },
         ignored: ["service_tier"],
       }),
     },

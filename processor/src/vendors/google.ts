@@ -2,7 +2,7 @@ import { geminiEmbeddings } from "../dialects/embeddings/gemini.ts";
 import { vertexEmbedContent, vertexPredict } from "../dialects/embeddings/vertex.ts";
 import { Json } from "../wire/json.ts";
 import { Splice } from "../wire/json-splice.ts";
-import { HOSTED_BETAS, isClaude } from "./anthropic.ts";
+import { HOSTED_BETAS, isClaude, RENAMED_BETAS, takesPrefill } from "./anthropic.ts";
 import { keyIn } from "./auth/api-key.ts";
 import { googleIdentity } from "./auth/google.ts";
 import { segment } from "./paths.ts";
@@ -76,10 +76,12 @@ export const vertex: Vendor = {
     messages: {
       serves: isClaude,
       path: (at, stream) => vertexPath(at, "anthropic", stream ? "streamRawPredict" : "rawPredict"),
-      quirks: ({ betas = [] }) => ({
+      quirks: (at) => ({
+        prefill: takesPrefill(at),
         hosted: {
           version: "vertex-2023-10-16",
-          betas: [...HOSTED_BETAS, "web-search-2025-03-05", ...betas],
+          betas: [...HOSTED_BETAS, "web-search-2025-03-05", ...(at.betas ?? [])],
+          renamedBetas: RENAMED_BETAS,
           betasIn: "header",
           streamField: true,
         },

@@ -7,7 +7,7 @@ import { countReply, encodeFor, readError } from "../dialects/provider.ts";
 import type { ReplyReader } from "../dialects/target.ts";
 import type { HeaderMap, ProviderRequest, ReplyHead } from "../wire/http.ts";
 import type { Account, AnswerReader, Destination, Draft, Edits, Translation, WholeAnswer } from "./contract.ts";
-import { encodeWithStoredState } from "./stored/encode.ts";
+import { encodeWithStoredState, isCompaction } from "./stored/encode.ts";
 import type { Placement, Surface } from "./vendor.ts";
 
 const JSON_BODY = { "content-type": "application/json" };
@@ -51,16 +51,21 @@ function translateConversation(request: ClientRequest, destination: Destination,
   const count = request.operation === "count-tokens" ? surface.count : null;
   if (count === undefined || (count?.sameDialectOnly && dialect !== request.dialect)) return estimateCount(request);
 
+  const compacting = isCompaction(request);
+  if (compacting && dialect !== "responses") {
+    throw new Refusal("unsupported", "Only a provider that speaks Responses can compact.", { param: "model" });
+  }
+
   const quirks = surface.quirks?.(at) ?? {};
   const target = { dialect, model, issuer: account.issuer, capabilities, quirks };
   const encoded =
     dialect === "responses" && request.dialect === "responses" && options.owner !== undefined
       ? encodeWithStoredState(request, target, options, account.storedIds, options.owner)
       : encodeFor(request, target, options);
+  const path = surface.path(at, request.stream);
   const draft = post(
-    count ? count.path(at) : surface.path(at, request.stream),
-    // A key can reach several workspaces, and which one pays is not the caller's choice.
-    { ...encoded.headers, "anthropic-workspace-id": undefined, ...JSON_BODY },
+    count ? count.path(at) : compacting ? path.replace("/responses", "/responses/compact") : path,
+    { ...encoded.headers, ...JSON_BODY },
     count?.reshape?.(encoded.body) ?? encoded.body,
   );
   return {

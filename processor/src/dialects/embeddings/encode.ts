@@ -3,6 +3,7 @@ import type { WholeReply } from "../../wire/http.ts";
 import { Json } from "../../wire/json.ts";
 import { type JsonObject, writeJson } from "../../wire/json-write.ts";
 import type { ClientRequest } from "../contract.ts";
+import { foldKey } from "../shared/keys.ts";
 import type { EncodeOptions } from "../target.ts";
 import { type Answer, answerReader } from "./answer.ts";
 import type { Batch, EmbeddingFormat, Input } from "./contract.ts";
@@ -21,7 +22,7 @@ const MAX_REPORTED = 16;
 const TOKEN_MARGIN = 2;
 
 /** What says which model is called and what it reads or returns. `x-gateway.extra` may not replace it. */
-const GUARDED = /^(model|input|inputs|inputText|texts?|content|requests|instances|encoding_format|embedding_types)$/;
+const GUARDED = /^(models?|inputs?|inputtext|texts?|content|requests|instances|encodingformat|embeddingtypes)$/;
 
 export function encodeEmbeddings(
   request: ClientRequest,
@@ -67,7 +68,8 @@ function* lostInTranslation({ kind, value, others }: Input, policy: EncodeOption
 function extraFields(extra: Json | undefined): JsonObject {
   const entries = extra?.entries() ?? [];
   for (const [key, { path }] of entries) {
-    if (GUARDED.test(key)) throw new Refusal("invalid-request", `${path} cannot be set as an extra.`, { param: path });
+    if (GUARDED.test(foldKey(key)))
+      throw new Refusal("invalid-request", `${path} cannot be set as an extra.`, { param: path });
   }
   return Object.fromEntries(entries.map(([key, value]) => [key, value.raw()]));
 }

@@ -1,31 +1,33 @@
-import { unescape as percentDecode } from "node:querystring";
 import type { RequestHead } from "../../wire/http.ts";
 import { Json, REQUEST_LIMITS } from "../../wire/json.ts";
 import type { ClientRequest } from "../contract.ts";
+import { barePath, splitDeployment, unescaped } from "../routes.ts";
+import { refuseLookalikeKeys } from "../shared/keys.ts";
 import { decodeJob, estimateTokens } from "./job.ts";
 
 export interface EmbeddingsRoute {
   readonly dialect: "chat" | "gemini";
   readonly operation: "embed";
-  /** Gemini names it in the path, percent-encoded. */
+  /** Gemini's and Azure's clients name it in the path. */
   readonly model?: string;
 }
 
-const OPENAI_PATH = /^(?:\/v1){0,2}\/embeddings\/?(?:\?|$)/;
-const GEMINI_PATH = /^\/[^?]*?\bmodels\/([^?]+):(?:embedContent|batchEmbedContents)(?:\?|$)/;
+const GEMINI_PATH = /\/models\/(.+)(?::|%3A)(?:embedContent|batchEmbedContents)$/;
 
 export function findRoute(method: string, path: string): EmbeddingsRoute | undefined {
   if (method !== "POST") return undefined;
-  if (OPENAI_PATH.test(path)) return { dialect: "chat", operation: "embed" };
-  const model = GEMINI_PATH.exec(path)?.[1];
-  return model === undefined ? undefined : { dialect: "gemini", operation: "embed", model };
+  const { model, rest } = splitDeployment(barePath(path));
+  if (rest === "/embeddings") return { dialect: "chat", operation: "embed", model };
+  const named = GEMINI_PATH.exec(rest)?.[1];
+  return named === undefined ? undefined : { dialect: "gemini", operation: "embed", model: unescaped(named) };
 }
 
 /** Throws a `JsonError`. */
 export function parseRequest(route: EmbeddingsRoute, head: RequestHead, body: Buffer): ClientRequest {
   const { dialect, operation } = route;
   const json = Json.parse(body, REQUEST_LIMITS);
-  const model = route.model === undefined ? json.need("model").string() : percentDecode(route.model);
+  refuseLookalikeKeys(json);
+  const model = route.model ?? json.need("model").string();
   const { inputs } = decodeJob(dialect, json);
   const facts = {
     inputTokens: inputs.reduce((total, input) => total + estimateTokens(input), 0),

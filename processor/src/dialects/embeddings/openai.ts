@@ -19,11 +19,11 @@ export function openaiEmbeddings(differences: Differences = {}): EmbeddingFormat
     maxTokens,
     takes: [],
     body: (batch, model, fields) => ({
-      model,
       input: batch[0].value.path === "input" ? batch[0].value.raw() : batch.map(({ value }) => value.raw()),
       [dimensionsField]: batch[0].dimensions,
       ...fields,
       ...leftOut,
+      model,
     }),
     read(reply) {
       const items = reply.need("data").items();

@@ -2,6 +2,7 @@ import { Refusal } from "../../canonical/failure.ts";
 import type { HeaderMap } from "../../wire/http.ts";
 import type { Json } from "../../wire/json.ts";
 import type { ClientRequest } from "../contract.ts";
+import { foldKey } from "../shared/keys.ts";
 import type { ReplyReader } from "../target.ts";
 import { readFields } from "./fields.ts";
 import { findRoute } from "./index.ts";
@@ -15,7 +16,7 @@ export interface EncodedPassThrough {
 }
 
 /** What routing and metering have read. `x-gateway.extra` may not replace it. */
-const GUARDED = new Set(["model", "input", "prompt", "n", "query", "documents", "stream", "stream_format"]);
+const GUARDED = new Set(["model", "input", "prompt", "n", "query", "documents", "stream", "streamformat"]);
 
 export function encodePassThrough(request: ClientRequest, model: string, extra: Json | undefined): EncodedPassThrough {
   const { head, body, json } = request;
@@ -24,7 +25,8 @@ export function encodePassThrough(request: ClientRequest, model: string, extra: 
   const fields = readFields(head.headers, body, json);
   const extras = extra?.entries() ?? [];
   for (const [key, { path }] of extras) {
-    if (GUARDED.has(key)) throw new Refusal("invalid-request", `${path} cannot be set as an extra.`, { param: path });
+    if (GUARDED.has(foldKey(key)) || !/^[\w.-]+$/.test(key))
+      throw new Refusal("invalid-request", `${path} cannot be set as an extra.`, { param: path });
   }
   return {
     path: route.path,

@@ -3,6 +3,7 @@ import type { HeaderMap } from "../../wire/http.ts";
 import { Json, REQUEST_LIMITS } from "../../wire/json.ts";
 import { Splice } from "../../wire/json-splice.ts";
 import { boundaryOf, MultipartError, parseForm, withField } from "../../wire/multipart.ts";
+import { refuseLookalikeKeys } from "../shared/keys.ts";
 
 /** The top-level fields of a request, whether it is JSON or a form. */
 export interface Fields {
@@ -25,6 +26,7 @@ function textOf(value: Json): string {
 }
 
 function jsonFields(json: Json): Fields {
+  refuseLookalikeKeys(json);
   return {
     json,
     contentType: "application/json",

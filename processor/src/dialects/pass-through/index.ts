@@ -2,6 +2,7 @@
 import { Refusal } from "../../canonical/failure.ts";
 import type { RequestHead } from "../../wire/http.ts";
 import type { ClientRequest, StreamWriter } from "../contract.ts";
+import { barePath, splitDeployment } from "../routes.ts";
 import { type Fields, readFields } from "./fields.ts";
 import { SERVICES, type Service } from "./services.ts";
 
@@ -11,6 +12,8 @@ export interface PassThroughRoute {
   /** Without the version, such as `/audio/speech`. */
   readonly path: string;
   readonly service: Service;
+  /** Azure's clients name it in the path. */
+  readonly model?: string;
 }
 
 const EVENT_STREAM = "text/event-stream";
@@ -21,9 +24,9 @@ const AUDIO_TYPES = new Map([
 ]);
 
 export function findRoute(method: string, fullPath: string): PassThroughRoute | undefined {
-  const path = /^(?:\/v[12]){0,2}(\/[^?]*?)\/?(?:\?|$)/.exec(fullPath)?.[1] ?? "";
+  const { model, rest: path } = splitDeployment(barePath(fullPath).replace(/^\/v2(?=\/rerank)/, ""));
   const service = method === "POST" ? SERVICES.get(path) : undefined;
-  return service && { dialect: "chat", operation: "pass-through", path, service };
+  return service && { dialect: "chat", operation: "pass-through", path, service, model };
 }
 
 /** Throws a `Refusal` or a `JsonError`. */
@@ -31,7 +34,7 @@ export function parseRequest(route: PassThroughRoute, head: RequestHead, body: B
   const { dialect, operation, service } = route;
   const fields = readFields(head.headers, body);
   const { json } = fields;
-  const model = (json ? json.get("model")?.string() : fields.text("model")) ?? service.defaultModel;
+  const model = route.model ?? (json ? json.get("model")?.string() : fields.text("model")) ?? service.defaultModel;
   if (model === undefined) throw new Refusal("invalid-request", "model is required", { param: "model" });
   const facts = {
     inputTokens: service.expect(fields, model).usage.input,

@@ -2,6 +2,7 @@
 import type { DialectName } from "../../canonical/dialect-name.ts";
 import type { HeaderMap, RequestHead } from "../../wire/http.ts";
 import { dialectOf } from "../model-list.ts";
+import { barePath } from "../routes.ts";
 
 export interface ObjectRoute {
   readonly dialect: DialectName;
@@ -22,9 +23,9 @@ const GEMINI_FILES =
 
 export function findObjectRoute(head: RequestHead): ObjectRoute | undefined {
   const [fullPath = "", ...queryParts] = head.path.split("?");
-  const path = fullPath.replace(/^(\/v1){0,2}(?=\/)|\/$/g, "");
+  const path = barePath(fullPath);
   const parameters = new URLSearchParams(queryParts.join("?"));
-  parameters.delete("key");
+  for (const name of ["key", "api-version"]) parameters.delete(name);
   const query = parameters.size > 0 ? `?${parameters.toString()}` : "";
   const dialect = path.startsWith("/messages/") ? "messages" : dialectOf(head);
 
@@ -41,7 +42,7 @@ export function startsUnmeteredWork({ operation, path }: ObjectRoute, method: st
     operation === "files" &&
     method === "POST" &&
     /batch|vector_stores|cachedContents/i.test(path) &&
-    !/cancel$/.test(path)
+    !path.endsWith("cancel")
   );
 }
 

@@ -72,7 +72,9 @@ function eventReader(usageIn: (json: Json | undefined) => StreamEvent): StreamRe
   const collect = (feed: (onFrame: (frame: WireFrame) => void) => void): Frame[] => {
     const frames: Frame[] = [];
     try {
-      feed((frame) => void (ended || frames.push(frameOf(frame))));
+      feed((frame) => {
+        if (!ended) frames.push(frameOf(frame));
+      });
     } catch (error) {
       if (!(error instanceof FramingError)) throw error;
       frames.push(failing(failure("malformed", `The provider's stream cannot be read: ${error.message}.`)));

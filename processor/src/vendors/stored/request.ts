@@ -26,15 +26,22 @@ export function storedStateIn(body: Json): StoredState {
       if (approval && issuerOf(approval.string())) references.push(approval);
       const id = item.get("id");
       if (id?.kind !== "string") continue;
-      if (item.get("type")?.is("item_reference") ?? !item.get("role")) references.push(id);
-      else if (issuerOf(id.string()) || isOnlyAnId(item)) replayed.push({ list, item, id });
+      const isMarked = issuerOf(id.string()) !== undefined;
+      // Reasoning from a provider that stores nothing cannot be had again, and the answer can do without it.
+      if (isReference(item) && (isMarked || !id.string().startsWith("rs_"))) references.push(id);
+      else if (isMarked || isOnlyAnId(item)) replayed.push({ list, item, id });
     }
   }
   return { references: references.filter((id) => id !== undefined), replayed };
 }
 
+function isReference(item: Json): boolean {
+  return item.get("type")?.is("item_reference") ?? !item.get("role");
+}
+
 /** A provider fills such an item in from its store. */
 function isOnlyAnId(item: Json): boolean {
+  if (isReference(item)) return true;
   if (!item.get("type")?.is("reasoning") || item.get("encrypted_content")) return false;
   return !item.get("content")?.items().length;
 }
