@@ -22,9 +22,9 @@ export function isClaude({ baseModel }: Placement): boolean {
   return baseModel.includes("claude");
 }
 
-/** Claude went on from a final assistant turn up to 4.5. A name that is not known is taken for a later one. */
-export function takesPrefill({ baseModel }: Placement): boolean {
-  return /claude-(3-|(opus|sonnet|haiku)-4(-[015]\b|[-@]2025))/.test(baseModel);
+/** Claude went on from a final assistant turn up to 4.5. For any other name, a caller's own prefill is left alone. */
+export function takesPrefill({ baseModel }: Placement): true | undefined {
+  return /claude-(3-|(opus|sonnet|haiku)-4(-[015]\b|[-@]2025))/.test(baseModel) || undefined;
 }
 
 /** Of what Anthropic's own flag switches on, the other clouds have the tool search. */

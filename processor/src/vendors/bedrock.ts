@@ -19,6 +19,9 @@ const EMBEDDING_FAMILIES = [
   ["multimodal-embeddings", novaEmbeddings],
 ] as const;
 
+/** These refuse a request that has a cache point. */
+const WITHOUT_CACHE_POINTS = /\b(ai21|cohere|deepseek|google|meta|mistral|openai|qwen|writer)\.|amazon\.titan/;
+
 const modelPath = ({ model }: Placement, verb: string): string => `/model/${segment(model)}/${verb}`;
 
 export const bedrock: Vendor = {
@@ -31,6 +34,7 @@ export const bedrock: Vendor = {
       path: (at, stream) => modelPath(at, stream ? "converse-stream" : "converse"),
       count: { path: (at) => modelPath(at, "count-tokens"), sameDialectOnly: true },
       quirks: (at) => ({ claude: isClaude(at), prefill: takesPrefill(at) }),
+      capabilities: ({ baseModel }) => ({ cacheMarks: !WITHOUT_CACHE_POINTS.test(baseModel) }),
     },
     messages: {
       serves: isClaude,

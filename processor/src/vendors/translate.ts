@@ -45,7 +45,7 @@ function surfaceFor({ account, dialect }: Destination, at: Placement, client: Di
 }
 
 function translateConversation(request: ClientRequest, destination: Destination, options: Edits): Translation {
-  const { account, model, capabilities } = destination;
+  const { account, model } = destination;
   const at = placementOf(destination);
   const [dialect, surface] = surfaceFor(destination, at, request.dialect);
   const count = request.operation === "count-tokens" ? surface.count : null;
@@ -57,6 +57,7 @@ function translateConversation(request: ClientRequest, destination: Destination,
   }
 
   const quirks = surface.quirks?.(at) ?? {};
+  const capabilities = { ...surface.capabilities?.(at), ...destination.capabilities };
   const target = { dialect, model, issuer: account.issuer, capabilities, quirks };
   const encoded =
     dialect === "responses" && request.dialect === "responses" && options.owner !== undefined

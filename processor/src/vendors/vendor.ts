@@ -1,3 +1,4 @@
+import type { Capabilities } from "../canonical/capabilities.ts";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { EmbeddingFormat } from "../dialects/embeddings/contract.ts";
 import type { Quirks } from "../dialects/target.ts";
@@ -31,6 +32,8 @@ export interface Surface {
     readonly sameDialectOnly?: boolean;
   };
   quirks?(at: Placement): Quirks;
+  /** What is known of its models here, unless the target says otherwise. */
+  capabilities?(at: Placement): Partial<Capabilities>;
   /** Which of the vendor's models it is for. Default: all. */
   serves?(at: Placement): boolean;
   /** Only some servers of this kind have it, so it is used only where a target names the dialect. */
@@ -55,7 +58,7 @@ export interface Vendor {
   readonly dialects: Readonly<Partial<Record<DialectName, Surface>>>;
   embeddings?(at: Placement): { readonly format: EmbeddingFormat; readonly path: string } | undefined;
   /** Where it serves one of OpenAI's other paths, such as `/audio/speech`. Absent if it has none of them. */
-  otherPath?(path: string, at: Site & { readonly model?: string }): string;
+  otherPath?(this: void, path: string, at: Site & { readonly model?: string }): string;
   /** It has files and batches at this dialect's own paths, and not at OpenAI's. */
   readonly filesDialect?: DialectName;
   readonly keepsConversations?: boolean;
