@@ -10,7 +10,7 @@ const listOf = <T>(item: z.ZodType<T>): z.ZodType<(T | undefined)[]> =>
   z.array(item.optional().catch(undefined)).catch([]);
 
 const outline = z.object({
-  providers: mapOf(z.unknown()),
+  providers: mapOf(z.object({ reservedFor: z.string().optional() })),
   models: mapOf(z.object({ targets: listOf(z.object({ provider: z.string() })) })),
   routing: z
     .object({ rules: listOf(z.object({ when: z.object({ model: z.unknown() }) })) })
@@ -33,6 +33,15 @@ export function checkReferences(document: unknown): Mistake[] {
         message: `"${target.provider}" is not declared under providers. ${suggest(target.provider, providerNames)}`,
       });
     }
+  }
+
+  const apps = Object.entries(teams).flatMap(([name, team]) =>
+    Object.keys(team?.apps ?? {}).map((app) => `${name}/${app}`),
+  );
+  for (const [name, { reservedFor } = {}] of Object.entries(providers)) {
+    if (!reservedFor?.includes("/") || apps.includes(reservedFor)) continue;
+    const message = `"${reservedFor}" is not an app under teams. ${suggest(reservedFor, apps)}`;
+    mistakes.push({ path: ["providers", name, "reservedFor"], message });
   }
 
   // A rule may answer to a name that no model has.

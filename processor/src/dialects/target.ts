@@ -24,8 +24,6 @@ export interface Quirks {
   readonly assistantAfterTool?: boolean;
   /** Chat: the field in which an assistant turn's reasoning must be sent back. */
   readonly reasoningField?: string;
-  /** Gemini: a token count takes tools and a system prompt at its top level, and has no wrapper for them. */
-  readonly flatCount?: boolean;
   /** Converse: the model is Claude, so it takes Claude's thinking and sampling settings. */
   readonly claude?: boolean;
   /** Messages on another cloud, where the model is in the URL and the version in the body. */

@@ -14,9 +14,11 @@ import type { Exchange } from "./exchange.ts";
 import { readExtras } from "./extras.ts";
 import type { Gateway } from "./gateway.ts";
 import { listModels } from "./list-models.ts";
+import { serveObject } from "./pass-through-objects.ts";
 import { Planner } from "./planner.ts";
 import { Reply } from "./reply.ts";
 import { type Route, streamWriterFor } from "./routes.ts";
+import { towardStoredState } from "./stored-state.ts";
 import { failureOf } from "./thrown.ts";
 
 export async function serveCall(gateway: Gateway, exchange: Exchange, route: Route): Promise<void> {
@@ -61,6 +63,7 @@ export async function serveCaller(arrival: Arrival): Promise<Failure | undefined
 async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Failure | undefined> {
   const { gateway, snapshot, exchange, route, caller, origin } = arrival;
   if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, snapshot, caller));
+  if (!("parse" in route)) return serveObject(route, { ...arrival, books, reply });
 
   // Parse.
   const request = route.parse(await exchange.readBody());
@@ -73,6 +76,7 @@ async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Fai
   const choice = chooseModel(snapshot, call.routeRequest);
   if ("kind" in choice) return choice;
   books.note({ alias: choice.model.alias, cache: "miss" });
+  const routeRequest = towardStoredState(call.routeRequest, request, choice.model);
   const tab = gateway.quota.open({
     ...call,
     app: caller.app,
@@ -82,7 +86,7 @@ async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Fai
   reply.reportLimitsOf(tab);
 
   // Plan, then attempt: hold, journal, encode, send, await the first output; and answer.
-  const planner = new Planner(snapshot, gateway.health, call.routeRequest);
+  const planner = new Planner(snapshot, gateway.health, routeRequest);
   const order = { request, extra: extras.extra, planner };
   const limits = { priority: call.priority, deadlineMs: extras.deadlineMs };
   const dispatch = new Dispatch({ gateway, exchange, reply, books, tab }, order, limits);

@@ -11,6 +11,7 @@ import { type Failover, type FailoverOptions, failover, type Leg } from "./failo
 import type { Gateway } from "./gateway.ts";
 import type { Planner } from "./planner.ts";
 import type { Reply } from "./reply.ts";
+import { ownerName } from "./stored-state.ts";
 import { Transcript } from "./transcript.ts";
 
 const CLIENT_LEFT = failure("cancelled", "The client left before the answer ended.");
@@ -103,6 +104,7 @@ export class Dispatch implements Outlet {
     const attempt = new ProviderAttempt(call, leg, this.#order.request, {
       maxOutputTokens: plan.maxOutputTokens,
       unsupported: plan.app.settings.unsupported,
+      owner: ownerName(plan.app),
       extra: this.#order.extra,
       rewriteAnswer: this.#transcript !== undefined,
       continueFrom: leg.continueFrom,

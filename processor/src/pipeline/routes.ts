@@ -4,6 +4,7 @@ import * as embeddings from "../dialects/embeddings/index.ts";
 import * as generation from "../dialects/index.ts";
 import * as modelList from "../dialects/model-list.ts";
 import * as passThrough from "../dialects/pass-through/index.ts";
+import { findObjectRoute, type ObjectRoute } from "../dialects/pass-through/objects.ts";
 import type { RequestHead } from "../wire/http.ts";
 
 /** A path on which a model is called. */
@@ -13,7 +14,7 @@ export interface ModelRoute {
   parse(body: Buffer): ClientRequest;
 }
 
-export type Route = ModelRoute | { readonly dialect: DialectName; readonly operation: "list-models" };
+export type Route = ModelRoute | ObjectRoute | { readonly dialect: DialectName; readonly operation: "list-models" };
 
 interface Family<Found> {
   findRoute(method: string, path: string): Found | undefined;
@@ -21,7 +22,8 @@ interface Family<Found> {
 }
 
 export function findRoute(head: RequestHead): Route | undefined {
-  const route = routeIn(generation, head) ?? routeIn(embeddings, head) ?? routeIn(passThrough, head);
+  const route =
+    routeIn(generation, head) ?? routeIn(embeddings, head) ?? routeIn(passThrough, head) ?? findObjectRoute(head);
   if (route || !modelList.findRoute(head.method, head.path)) return route;
   return { dialect: modelList.dialectOf(head), operation: "list-models" };
 }

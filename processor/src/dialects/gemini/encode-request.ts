@@ -37,7 +37,7 @@ export function encode(conversation: Conversation, job: Job): JsonObject {
     tools: tools.length > 0 ? [{ functionDeclarations: declarations }] : undefined,
   };
   if (job.counting) {
-    const isFlat = target.quirks.flatCount || (!prompt.systemInstruction && !prompt.tools);
+    const isFlat = !prompt.systemInstruction && !prompt.tools;
     return isFlat ? prompt : { generateContentRequest: { model: `models/${target.model}`, ...prompt } };
   }
   return {
