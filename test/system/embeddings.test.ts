@@ -46,7 +46,8 @@ afterAll(async () => {
 
 beforeEach(() => simulator.reset());
 
-const texts = (count: number) => Array.from({ length: count }, (_, index) => `text number${index}`);
+const texts = (count: number) =>
+  Array.from({ length: count }, (_, index) => (index === 0 ? "a fox ran off" : `text number${index}`));
 
 async function viaGemini(model: string, inputs: string[]) {
   const requests = inputs.map((text) => ({ model: `models/${model}`, content: { parts: [{ text }] } }));
@@ -116,7 +117,8 @@ if (recordings.length === 0) {
   describe.each(recordings)("$name", ({ provider, request, response, expect: want }) => {
     const inPath = /\/models?\/([^/]+?)(?:\/invoke|:\w+)$/.exec(request.url)?.[1];
     const model = `${provider}.${inPath ? decodeURIComponent(inPath) : request.body.model}`;
-    const input = texts(want.embeddings?.count ?? 1);
+    const input = Array(want.embeddings?.count ?? 1).fill("twelve bytes");
+    const estimate = 3 * input.length;
     beforeEach(() =>
       simulator.always({ raw: { status: response.status, body: response.body }, headers: response.headers }),
     );
@@ -142,7 +144,7 @@ if (recordings.length === 0) {
         expect(vectors[0].slice(0, 3).map(Math.fround)).toEqual(want.embeddings.first.map(Math.fround));
       }
       expect(simulator.requests[0].path).toBe(new URL(request.url).pathname.replace("example-project", "acme"));
-      expect(floats.usage.total_tokens).toBe(want.usage?.inputUncached ?? 3 * input.length);
+      expect(floats.usage.total_tokens).toBe(want.usage?.inputUncached ?? estimate);
     });
   });
 }

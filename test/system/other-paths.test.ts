@@ -30,8 +30,8 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  await gateway?.stop();
   await simulator.close();
+  await gateway?.stop();
 });
 
 beforeEach(() => simulator.reset());

@@ -10,7 +10,7 @@ import type { ReplyReader } from "../target.ts";
 import { countedIn, type Expectation, type Service } from "./services.ts";
 
 /** The events do not say what the bytes hold, only that the client has been given something. */
-const OUTPUT: StreamEvent = { type: "text", block: 0, text: "" };
+const OUTPUT: StreamEvent = { type: "media", block: 0, mediaType: "", base64: "" };
 const FINISH: StreamEvent = { type: "finish", reason: "end" };
 
 export function replyReader(service: Service, expected: Expectation): ReplyReader {
