@@ -3,7 +3,7 @@ import { copyFileSync, renameSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import http2 from "node:http2";
 import https from "node:https";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { json, text } from "node:stream/consumers";
 import tls from "node:tls";
@@ -82,6 +82,20 @@ test.each(["NO_ERROR", "CANCEL", "INTERNAL_ERROR"])("an HTTP/2 provider's reset 
   if (code === "NO_ERROR") stream.destroy();
   else stream.close(http2.constants[`NGHTTP2_${code}`]);
   expect(await text(await reply)).toBe("first <cut>");
+});
+
+test("a provider that never finishes its handshake times out, and one that is not HTTP says so", async () => {
+  const silent = await serve(createServer((socket) => socket.on("error", () => {})));
+  const garbled = await serve(
+    tls.createServer(authority.issue("127.0.0.1"), (socket) => {
+      socket.on("error", () => {}).once("data", () => socket.write("not HTTP\r\n\r\n"));
+    }),
+  );
+  const endpoints = [trusted("silent", "127.0.0.1", silent), trusted("garbled", "127.0.0.1", garbled)];
+  const gateway = await start(endpoints, { server: { connectTimeout: "2s" } });
+  const call = async (to) => json(await open(gateway.url, { headers: { to } }));
+  expect(await call("garbled")).toMatchObject({ code: "protocol_error" });
+  expect(await call("silent")).toMatchObject({ code: "connect_timeout" });
 });
 
 describe("serving TLS", () => {
