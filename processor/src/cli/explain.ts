@@ -1,10 +1,12 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { systemClock } from "../base/clock.ts";
-import { UserError } from "../base/errors.ts";
+import { messageOf, UserError } from "../base/errors.ts";
 import { suggest } from "../base/near-miss.ts";
+import { readTextFile } from "../base/text-file.ts";
 import { FEATURES, type Feature } from "../canonical/capabilities.ts";
 import type { App, Snapshot } from "../config/snapshot.ts";
 import { connectRedis, type RedisConnection } from "../connections/redis.ts";
+import { readExtras } from "../pipeline/extras.ts";
 import type { RouteRequest } from "../routing/contract.ts";
 import { type Explanation, explain } from "../routing/explain.ts";
 import { openHealth } from "../routing/health.ts";
@@ -13,6 +15,8 @@ import { type ConfigOptions, loadSettings, loadSnapshot, withConfig } from "./co
 
 interface ExplainOptions extends ConfigOptions {
   readonly app?: string;
+  readonly request?: string;
+  readonly path: string;
   readonly tokens: number;
   readonly needs?: readonly Feature[];
   readonly tenant?: string;
@@ -25,8 +29,10 @@ interface ExplainOptions extends ConfigOptions {
 export function registerExplain(program: Command): void {
   withConfig(program.command("explain"))
     .description("show where a call would go, and why each other target would not get it")
-    .argument("<model>", "the model, as the caller names it")
+    .argument("[model]", "the model, as the caller names it (default: the request's)")
     .option("--app <app>", "the caller, as APP or TEAM/APP (default: the only app)")
+    .addOption(new Option("--request <file>", "a request's JSON body").conflicts(["tokens", "needs", "embeddings"]))
+    .option("--path <path>", "where that request is sent", "/v1/chat/completions")
     .option("--tokens <count>", "the size of the prompt", parseCount, 2000)
     .addOption(new Option("--needs <feature...>", "the features that the request uses").choices(FEATURES))
     .option("--tenant <name>", "the call's tenant")
@@ -37,18 +43,19 @@ export function registerExplain(program: Command): void {
     .action(run);
 }
 
-async function run(model: string, options: ExplainOptions): Promise<void> {
+async function run(model: string | undefined, options: ExplainOptions): Promise<void> {
   const snapshot = await loadSnapshot(options);
+  const call =
+    options.request === undefined ? imagined(options) : await recorded(options.request, options.path, snapshot);
   const request: RouteRequest = {
+    ...call,
     app: findApp(snapshot, options.app),
-    model,
-    operation: options.embeddings ? "embed" : "generate",
-    stream: true,
-    facts: { inputTokens: options.tokens, features: new Set(options.needs) },
-    tenant: options.tenant,
-    tags: options.tag,
-    session: options.session,
+    model: model ?? call.model,
+    tenant: options.tenant ?? call.tenant,
+    tags: options.tag ?? call.tags,
+    session: options.session ?? call.session,
   };
+  if (request.model === "") throw new UserError("Name a model, or give a request with --request.");
   const redis = await redisOf(options);
   const health = openHealth({ clock: systemClock, log: silentLog, redis, random: () => 0.5 });
   await health.ready();
@@ -57,6 +64,30 @@ async function run(model: string, options: ExplainOptions): Promise<void> {
   redis?.close();
   console.log(options.json ? JSON.stringify(explanation) : describe(explanation, request));
   if (explanation.refusal) process.exitCode = 1;
+}
+
+function imagined({ embeddings, tokens, needs }: ExplainOptions): Omit<RouteRequest, "app"> {
+  const facts = { inputTokens: tokens, features: new Set(needs) };
+  return { model: "", operation: embeddings ? "embed" : "generate", stream: true, facts };
+}
+
+async function recorded(file: string, path: string, { settings }: Snapshot): Promise<Omit<RouteRequest, "app">> {
+  const { findRoute } = await import("../pipeline/routes.ts");
+  const route = findRoute({
+    method: "POST",
+    authority: "sluice",
+    path,
+    headers: { "content-type": "application/json" },
+  });
+  if (!route || route.operation === "list-models") throw new UserError(`No model is called at the path ${path}.`);
+  const body = Buffer.from(readTextFile(file, settings.server.maxRequestSize));
+  try {
+    const { model, operation, stream, facts, json } = route.parse(body);
+    const { tenant, tags, session } = readExtras({}, json);
+    return { model, operation, stream, facts, tenant, tags, session };
+  } catch (error) {
+    throw new UserError(`${file} is not a request for ${path}: ${messageOf(error)}`);
+  }
 }
 
 /** Circuits are worth showing, but the rest of the answer does not depend on reaching them. */

@@ -79,7 +79,7 @@ async function examine(parts: SyntheticParts, check: Check): Promise<void> {
   for (let count = 0; count < circuit.failuresInARow && gateway.isReady(); count++) {
     if (gateway.health.conditions(snapshot.settings.routing).rest(target, 0)) return;
     const failed = await call(parts, check);
-    if (!failed || !classify(failed, { target,  maxWaitMs: 0 }).fault) return;
+    if (!failed || !classify(failed, { target, maxWaitMs: 0 }).fault) return;
     if (failed.code === "gateway_saturated" || failed.code === "targets_disabled") return;
     gateway.log.warn({ target: target.id, kind: failed.kind }, "a synthetic check failed");
   }

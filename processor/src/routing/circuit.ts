@@ -18,7 +18,8 @@ export interface CircuitState {
 export class Circuit {
   /** Moves on at each opening and closing. An attempt that began in an earlier era is old news. */
   era = 0;
-  probing = false;
+  /** Until when this worker's probe keeps others from being sent. It also tells one probe from the next. */
+  probingUntilMs = -Infinity;
   #open = false;
   #probeAtMs = 0;
   #closedAtMs = -Infinity;
@@ -38,7 +39,7 @@ export class Circuit {
   /** Zero when an attempt may go, which is the probe if the circuit is open. */
   restMs(nowMs: number): number {
     if (!this.#open) return 0;
-    return Math.max(this.#probeAtMs - nowMs, this.probing ? PROBE_WAIT_MS : 0);
+    return Math.max(this.#probeAtMs - nowMs, nowMs < this.probingUntilMs ? PROBE_WAIT_MS : 0);
   }
 
   readiness(nowMs: number, { rampUp }: CircuitSettings): number {

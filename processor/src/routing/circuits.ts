@@ -5,6 +5,9 @@ import type { Circuit, CircuitState } from "./circuit.ts";
 import type { Records } from "./records.ts";
 import { SharedCircuits } from "./shared-circuits.ts";
 
+/** A probe may hang for as long as its timeouts allow, which is too long to keep a recovered target out of use. */
+const MAX_PROBE_MS = 30_000;
+
 /** Every change to a circuit passes through here, to be logged and shared. */
 export class Circuits {
   readonly #clock: Clock;
@@ -28,18 +31,19 @@ export class Circuits {
     this.#shared?.publish(id, state);
   }
 
-  /** Whether the caller may send the probe. If so, it must call `endProbe`. */
-  async beginProbe(id: string, circuit: Circuit): Promise<boolean> {
-    circuit.probing = true;
-    if (!this.#shared || (await this.#shared.claimProbe(id))) return true;
-    this.endProbe(id, circuit);
+  /** The function that ends the probe, if the caller may send one. */
+  async beginProbe(id: string, circuit: Circuit): Promise<(() => void) | undefined> {
+    const untilMs = this.#clock.monotonic() + MAX_PROBE_MS;
+    circuit.probingUntilMs = untilMs;
+    const end = (): void => {
+      if (circuit.probingUntilMs !== untilMs) return;
+      circuit.probingUntilMs = -Infinity;
+      this.#shared?.releaseProbe(id);
+    };
+    if (!this.#shared || (await this.#shared.claimProbe(id, untilMs))) return end;
+    end();
     circuit.deferProbe(this.#clock.monotonic());
-    return false;
-  }
-
-  endProbe(id: string, circuit: Circuit): void {
-    circuit.probing = false;
-    this.#shared?.releaseProbe(id);
+    return undefined;
   }
 
   close(): void {

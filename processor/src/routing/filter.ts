@@ -73,18 +73,15 @@ function unable(target: Target, model: Model, { app, operation, facts }: RouteRe
   const { features, contextWindow = Infinity } = target.capabilities;
   if (app.settings.unsupported === "reject") {
     for (const feature of facts.features) {
-      if (features[feature] === false && !isHint(feature)) return drop(target, "capability", `lacks ${feature}`);
+      // Coding agents offer web search on every call. Translation decides whether a target can do without it.
+      if (features[feature] === false && feature !== "externalTools")
+        return drop(target, "capability", `lacks ${feature}`);
     }
   }
   if (facts.inputTokens * SURE_SHARE_OF_ESTIMATE > contextWindow) {
     return drop(target, "context-length", `has a context window of ${contextWindow} tokens`);
   }
   return undefined;
-}
-
-/** Coding agents ask for these on every call. Translation decides whether a target can do without them. */
-function isHint(feature: string): boolean {
-  return feature === "reasoning" || feature === "externalTools";
 }
 
 function allowsExternalTools({ externalTools, dataClass, regions, zeroRetention }: AppSettings): boolean {

@@ -81,6 +81,17 @@ describe("circuits", () => {
     expect(await routeOf(rig, 3)).toBe("a a b b");
   });
 
+  test("a probe that hangs keeps the next one back for 30 s only", async () => {
+    const rig = rigOf([CUT, CUT, CUT, CUT, CUT, HANG], { model: {} });
+    await routeOf(rig, 5);
+    await rig.clock.advance(10_000);
+    rig.begin();
+    await rig.clock.advance(29_999);
+    expect(await routeOf(rig)).toBe("b");
+    await rig.clock.advance(1);
+    expect(await routeOf(rig)).toBe("a");
+  });
+
   test("traffic ramps up after a good probe", async () => {
     let draws = 0;
     const rig = rigOf([CUT, CUT, CUT, CUT, CUT], {}, () => (draws++ * 0.618034) % 1);

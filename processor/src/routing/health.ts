@@ -72,7 +72,7 @@ export class Health {
     const record = this.#recordOf(target);
     if (record.circuit.open || this.restOf(plan, target)) return undefined;
     if (!this.#books.records.provider(target).gate.enter(target.provider.settings.maxInFlight)) return undefined;
-    return new Permit(this.#books, plan, target, record, false);
+    return new Permit(this.#books, plan, target, record);
   }
 
   /** A permit, after a short wait for a place or for the right to probe; or why there is none. */
@@ -88,11 +88,10 @@ export class Health {
     }
 
     const record = this.#recordOf(target);
-    const probe = record.circuit.open;
     rest = this.restOf(plan, target);
-    if (!rest && (!probe || (await circuits.beginProbe(target.id, record.circuit)))) {
-      return new Permit(this.#books, plan, target, record, probe);
-    }
+    if (!rest && !record.circuit.open) return new Permit(this.#books, plan, target, record);
+    const endProbe = rest ? undefined : await circuits.beginProbe(target.id, record.circuit);
+    if (endProbe) return new Permit(this.#books, plan, target, record, endProbe);
     gate.leave();
     return refusal(rest ?? { cause: "circuit", remainingMs: PROBE_WAIT_MS });
   }

@@ -47,10 +47,11 @@ export class Permit {
   /** As the attempt began: a rejection that arrives after a rotation must not rest the new credential. */
   readonly #credentialId: string;
   #era: number;
-  #probe: boolean;
+  /** Set while this attempt is its circuit's probe. */
+  #endProbe: (() => void) | undefined;
   #answered = false;
 
-  constructor(books: Bookkeeping, plan: Plan, target: Target, record: TargetRecord, probe: boolean) {
+  constructor(books: Bookkeeping, plan: Plan, target: Target, record: TargetRecord, endProbe?: () => void) {
     this.target = target;
     this.#books = books;
     this.#plan = plan;
@@ -59,7 +60,7 @@ export class Permit {
     this.#startMs = books.clock.monotonic();
     this.#credentialId = target.account.credentialId();
     this.#era = record.circuit.era;
-    this.#probe = probe;
+    this.#endProbe = endProbe;
 
     const { endpoints } = target.account;
     if (endpoints.length > 1) {
@@ -80,11 +81,12 @@ export class Permit {
     this.timeFirstOutput();
     this.#readLimits(head);
     this.#books.records.prove(this.target.id, this.#record);
-    if (!this.#probe) return;
+    if (!this.#endProbe) return;
     const { circuit } = this.#record;
     if (circuit.open) this.#books.circuits.change(this.target.id, circuit, circuit.closed());
     this.#era = circuit.era;
     this.#endProbe();
+    this.#endProbe = undefined;
   }
 
   /** Also for an attempt that is given up as too slow: leaving those out would make a slow target look fast. */
@@ -109,12 +111,16 @@ export class Permit {
   }
 
   judge(failure: Failure, head: ReplyHead | undefined): Verdict {
-    return classify(failure, { target: this.target, status: head?.status, maxWaitMs: this.#plan.settings.retries.maxWait });
+    return classify(failure, {
+      target: this.target,
+      status: head?.status,
+      maxWaitMs: this.#plan.settings.retries.maxWait,
+    });
   }
 
   /** Ends a permit, and learns nothing. */
   release(): void {
-    this.#endProbe();
+    this.#endProbe?.();
     if (this.#load) this.#load.inFlight--;
     this.#provider.gate.leave();
   }
@@ -150,7 +156,7 @@ export class Permit {
     if (circuit.era !== this.#era) return;
     const settings = this.#plan.settings.circuit;
     const nowMs = this.#books.clock.monotonic();
-    if (circuit.open ? this.#probe && failed : circuit.count(failed, nowMs, settings)) {
+    if (circuit.open ? this.#endProbe && failed : circuit.count(failed, nowMs, settings)) {
       this.#books.circuits.change(this.target.id, circuit, circuit.opened(nowMs, settings));
     }
   }
@@ -174,11 +180,6 @@ export class Permit {
     record.reportedRequests = ReportedLimit.from(head.headers, "requests", nowMs);
     record.reportedTokens = ReportedLimit.from(head.headers, "tokens", nowMs);
     record.tokensSinceReport = 0;
-  }
-
-  #endProbe(): void {
-    if (this.#probe) this.#books.circuits.endProbe(this.target.id, this.#record.circuit);
-    this.#probe = false;
   }
 }
 

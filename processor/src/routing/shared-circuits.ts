@@ -82,7 +82,8 @@ export class SharedCircuits {
   readonly #claim: RedisScript;
   readonly #timer: Timer;
   readonly #unsent = new Map<string, { readonly state: CircuitState; readonly atMs: number }>();
-  readonly #probing = new Set<string>();
+  /** Until when each of this worker's probes keeps its lease. */
+  readonly #probing = new Map<string, number>();
   #stamps = new Map<string, string>();
   #polling = false;
 
@@ -102,8 +103,8 @@ export class SharedCircuits {
   }
 
   /** Whether this worker may send the probe. Without Redis, each sends its own. */
-  async claimProbe(id: string): Promise<boolean> {
-    this.#probing.add(id);
+  async claimProbe(id: string, untilMs: number): Promise<boolean> {
+    this.#probing.set(id, untilMs);
     if (!this.#redis.available) return true;
     const claim = this.#claim([this.#key], [this.#worker, id]);
     return (await within(this.#clock, CLAIM_WAIT_MS, "Claiming a probe", claim).catch(() => 1)) === 1;
@@ -128,7 +129,7 @@ export class SharedCircuits {
     for (const [id, { atMs }] of this.#unsent) if (nowMs - atMs > MAX_DELAY_MS) this.#unsent.delete(id);
     const sent = [...this.#unsent];
     const changes = sent.map(([id, { state, atMs }]) => [id, { ...state, restMs: state.restMs - (nowMs - atMs) }]);
-    const probing = [...this.#probing].map((id) => [id, true]);
+    const probing = [...this.#probing].filter(([, untilMs]) => untilMs > nowMs);
     try {
       const args = [changes, probing].map((entries) => JSON.stringify(Object.fromEntries(entries)));
       const reply = await this.#sync([this.#key], [this.#worker, ...args]);
