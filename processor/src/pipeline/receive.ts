@@ -47,7 +47,14 @@ export function receiveStream(
       receiver.onFrames(stream?.end() ?? []);
       receiver.onDrained();
     },
-    fail: (failure) => (error ? endWithError(error) : receiver.onFailure(failure)),
+    fail(failure) {
+      if (error) return endWithError(error);
+      // An answer that has given its stop reason is whole, however the connection ends.
+      const last = stream?.end() ?? [];
+      if (!last.at(-1)?.events.some(({ type }) => type === "finish")) return receiver.onFailure(failure);
+      receiver.onFrames(last);
+      receiver.onDrained();
+    },
   });
 }
 
