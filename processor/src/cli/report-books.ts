@@ -1,14 +1,19 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { systemClock } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { type Books, openBooks } from "../ledger/books.ts";
+import { ingest } from "../ledger/ingest.ts";
 import { DAY_MS, type Period } from "../ledger/periods.ts";
 import { findGaps } from "../ledger/runs.ts";
 import { describeGap } from "../ledger/watch.ts";
-import { booksOptionsOf, catchUp, type LedgerContext } from "../main/ledger-setup.ts";
+import { booksOptionsOf, catchUp, type LedgerContext, openStream } from "../main/ledger-setup.ts";
 import { createLog } from "../telemetry/log.ts";
 import { type ConfigOptions, loadSettings } from "./config-option.ts";
 
 const GAPS_SHOWN = 5;
+const STREAM_ROUNDS = 3;
 
 /** Opens the ledger and first gives it this machine's journals, so it does not matter whether a gateway runs. */
 export async function withBooks(
@@ -17,15 +22,30 @@ export async function withBooks(
 ): Promise<void> {
   const log = createLog({ level: "warn", format: "text" }, "cli");
   const context = { ...(await loadSettings(options)), clock: systemClock, log };
-  const books = await openBooks(booksOptionsOf(context));
+  // A command that only reads leaves no data folder wherever it was run by mistake.
+  const scratch = existsSync(context.dataDir) ? undefined : mkdtempSync(join(tmpdir(), "sluice-"));
+  if (scratch && !context.settings.database) warn(`No gateway has run with the data folder ${context.dataDir}.`);
+  const place = { ...context, dataDir: scratch ?? context.dataDir };
+  let books: Books | undefined;
   try {
-    await catchUp(books, context.dataDir).catch((error: unknown) =>
-      warn(`The newest calls may be missing, since the journals could not be stored: ${messageOf(error)}`),
-    );
+    books = await openBooks(booksOptionsOf(place));
+    await catchUp(books, place.dataDir).catch(warnOfLag);
+    if (!scratch) await takeFromStream(books, place).catch(warnOfLag);
     await work(books, context);
   } finally {
-    await books.sql.close();
+    await books?.sql.close();
+    if (scratch) rmSync(scratch, { recursive: true });
   }
+}
+
+/** What a gateway shipped just before it was killed is in no journal any more. */
+async function takeFromStream(books: Books, context: LedgerContext): Promise<void> {
+  const { nats, stream } = (await openStream(context)) ?? {};
+  await stream?.consumeBacklog((batches) => ingest(books, batches), STREAM_ROUNDS).finally(() => nats?.close());
+}
+
+function warnOfLag(error: unknown): void {
+  warn(`The newest calls may be missing. ${messageOf(error)}`);
 }
 
 /** A gap is known only by when its run was last alive, so any run that outlived the period's start may touch it. */

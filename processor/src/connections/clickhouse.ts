@@ -18,7 +18,7 @@ const TIMEOUT_MS = 30_000;
 const MAX_QUERY_BYTES = String(16 << 20);
 
 export function openClickHouse(address: Secret): ClickHouse {
-  if (!/^https?:$/.test(URL.parse(address.reveal())?.protocol ?? "")) {
+  if (!URL.canParse(address.reveal())) {
     throw new UserError('"ledger.clickhouse" must be an address such as https://user:password@host:8443/database.');
   }
   return {

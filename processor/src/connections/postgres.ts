@@ -2,19 +2,15 @@ import { setTimeout as pause } from "node:timers/promises";
 import pg from "pg";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import type { Secret } from "../base/secret.ts";
+import { arrayParameter } from "./postgres-array.ts";
 import { narrowInteger, quoted, type Sql, type SqlParameter, type Statements } from "./sql.ts";
 
 const CONNECTIONS = 8;
 const CONNECT_TIMEOUT_MS = 5000;
 const STATEMENT_TIMEOUT_MS = 30_000;
 const INDEX_TIMEOUT_MS = 3_600_000;
-/** The protocol counts parameters in 16 bits. */
-const MAX_PARAMETERS = 65_535;
 
 export function openPostgres(address: Secret): Sql {
-  if (!/^postgres(ql)?:\/\//.test(address.reveal())) {
-    throw new UserError('"database" must be an address that starts with postgres://. Leave it out to use SQLite.');
-  }
   const types = new pg.TypeOverrides();
   const readInteger = (text: string): unknown => (/^-?\d+$/.test(text) ? narrowInteger(BigInt(text)) : Number(text));
   types.setTypeParser(pg.types.builtins.INT8, readInteger);
@@ -74,13 +70,14 @@ function statementsOn(client: pg.ClientBase): Statements {
       return (await client.query(text, [...parameters])).rows as Row[];
     },
     async insert({ table, columns, rows, onConflict = "" }) {
-      const rowsAtOnce = Math.floor(MAX_PARAMETERS / columns.length);
-      for (let start = 0; start < rows.length; start += rowsAtOnce) {
-        const some = rows.slice(start, start + rowsAtOnce);
-        let place = 0;
-        const values = some.map((row) => `(${row.map(() => `$${++place}`).join()})`).join();
-        await client.query(`INSERT INTO ${table} (${quoted(columns)}) VALUES ${values} ${onConflict}`, some.flat());
-      }
+      if (rows.length === 0) return;
+      // One array for each column. The server takes several times as long over a list of rows with parameters.
+      const arrays: Buffer[] = [];
+      const selected = columns.map((_, index) => {
+        const array = arrayParameter(rows, index);
+        return array ? `unnest($${arrays.push(array.bytes)}::${array.type}[])` : "NULL";
+      });
+      await client.query(`INSERT INTO ${table} (${quoted(columns)}) SELECT ${selected.join()} ${onConflict}`, arrays);
     },
   };
 }

@@ -101,9 +101,10 @@ export function ledgerContract(emptyPlace: () => Promise<Place>) {
         const scopes = { team: "t", app: worker.runId };
         const [retried, answered, abandoned] = [aCall({ scopes }), aCall({ scopes }), aCall({ scopes })];
         const batches = [
-          ...[worker.open(retried), worker.open(retried), worker.close(retried)],
-          ...[worker.open(answered), worker.close(answered), worker.open(abandoned), worker.ended],
-        ];
+          [worker.open(retried), worker.open(retried), worker.close(retried)],
+          [worker.open(answered), worker.close(answered)],
+          [worker.open(abandoned), worker.ended],
+        ].flat();
         const deliver = async (to: Books, indexes: number[]) => {
           for (const index of indexes) await ingest(to, batches.slice(index, index + 1));
         };
@@ -182,9 +183,18 @@ export function ledgerContract(emptyPlace: () => Promise<Place>) {
       expect(await spend({ by: ["provider"] })).toEqual(["claude 0 2", "oa 1 1", " 1 0", "local 1 0"]);
       expect(await totals(books, { by: [] })).toMatchObject([
         {
-          ...{ calls: 3, attempts: 3, fallbacks: 1, cacheHits: 1, input: 4007, output: 603 },
-          ...{ unpricedAttempts: 1, unpricedInput: 7, unpricedOutput: 3 },
-          ...{ estimatedCost: dollars(2), cacheSaved: dollars(4), promptCacheSaved: -5n },
+          calls: 3,
+          attempts: 3,
+          fallbacks: 1,
+          cacheHits: 1,
+          input: 4007,
+          output: 603,
+          unpricedAttempts: 1,
+          unpricedInput: 7,
+          unpricedOutput: 3,
+          estimatedCost: dollars(2),
+          cacheSaved: dollars(4),
+          promptCacheSaved: -5n,
         },
       ]);
     });
@@ -230,10 +240,17 @@ export function ledgerContract(emptyPlace: () => Promise<Place>) {
         later: { usd: dollars(9), split: "even", from: "2026-04" },
       } as const;
       expect(linesOf(await chargeback(books, "2026-03", platformCosts))).toEqual([
-        ...["cc-1 usage 3", "cc-1 cache-embeddings 1", "cc-1 hedging-waste 1"],
-        ...["cc-1 platform:cluster 33.34", "cc-1 platform:licence 4"],
-        ...["cc-2 usage 5", "cc-2 platform:cluster 33.33", "cc-2 platform:licence 2"],
-        ...["support usage 5", "support platform:cluster 33.33", "support platform:licence 2"],
+        "cc-1 usage 3",
+        "cc-1 cache-embeddings 1",
+        "cc-1 hedging-waste 1",
+        "cc-1 platform:cluster 33.34",
+        "cc-1 platform:licence 4",
+        "cc-2 usage 5",
+        "cc-2 platform:cluster 33.33",
+        "cc-2 platform:licence 2",
+        "support usage 5",
+        "support platform:cluster 33.33",
+        "support platform:licence 2",
       ]);
       expect(linesOf(await chargeback(books, "2026-02", platformCosts))).toEqual([
         "unallocated platform:cluster 100",

@@ -93,7 +93,7 @@ function factOf(record: CallRecord, run: string, attempt: AttemptRecord | undefi
       tenant: label(scopes.tenant),
       user: label(scopes.user),
       // Anyone can make up names, and totals are kept for good.
-      model: record.failure === "not-found" && !attempt ? "" : label(record.model),
+      model: record.failure === "not-found" && !attempt ? "" : label(record.downgradedTo ?? record.model),
       provider: label(attempt?.provider),
       providerModel: label(attempt?.model),
       region: label(attempt?.region),

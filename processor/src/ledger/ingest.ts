@@ -10,7 +10,7 @@ import type { CallRecord } from "../usage/record.ts";
 import { storeAlerts } from "./alerts.ts";
 import type { Books } from "./books.ts";
 import { callRow, decodeEvent, type Version } from "./calls.ts";
-import { RollupChanges } from "./rollups.ts";
+import { type Posting, rollupChanges } from "./rollups.ts";
 import { loadRun, noteHeartbeat, type Run, receive, saveRun } from "./runs.ts";
 import type { Change } from "./store.ts";
 
@@ -97,19 +97,28 @@ async function writeRows(books: Books, change: Change, versions: readonly Versio
     [versions.map((version) => version.id)],
   );
   const existing = new Map(found.map((row) => [row.id, row]));
-  const rollups = new RollupChanges();
+  const postings: Posting[] = [];
   const rows: SqlValue[][] = [];
   for (const version of versions) {
     const before = existing.get(version.id);
     if (before && before.sequence >= version.sequence) continue;
     const record = readVersion(books, version);
     if (!record) continue;
-    if (before) rollups.count(decodeEvent(before.event), before.run, -1);
-    rollups.count(record, version.run, 1);
+    if (before) postings.push({ record: decodeEvent(before.event), run: before.run, sign: -1 });
+    postings.push({ record, run: version.run, sign: 1 });
     rows.push(callRow(version, record));
   }
-  if (rows.length > 0) await change.putCalls(rows);
-  for (const { rollup, rows } of rollups.rows()) await change.addTo(rollup, rows);
+  if (rows.length === 0) return;
+  // Each rollup is summed while the server is busy with the write before it.
+  let writing = change.putCalls(rows);
+  try {
+    for (const { rollup, rows } of rollupChanges(postings)) {
+      await writing;
+      writing = change.addTo(rollup, rows);
+    }
+  } finally {
+    await writing;
+  }
 }
 
 /** Failing the batch for one unreadable event would hold up every call behind it, for good. */

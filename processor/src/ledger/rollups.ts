@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import type { PicoUsd } from "../base/money.ts";
 import type { SqlInteger, SqlValue } from "../connections/sql.ts";
 import type { CallRecord } from "../usage/record.ts";
-import { AMOUNTS, type Amount, COUNTS, type Count, type Dimension, type Fact, factsOf, label } from "./facts.ts";
+import { AMOUNTS, type Amount, COUNTS, type Count, DIMENSIONS, type Dimension, factsOf, label } from "./facts.ts";
 import { DAY_MS, floorTo, HOUR_MS } from "./periods.ts";
 
 export interface Rollup {
@@ -12,8 +12,8 @@ export interface Rollup {
   readonly dimensions: readonly Dimension[];
   readonly counts: readonly Count[];
   readonly amounts: readonly Amount[];
-  /** Which setting under `ledger.retention` applies, if any. */
-  readonly retention?: "calls" | "details";
+  /** A setting under `ledger.retention`, or as long as budgets are rebuilt from it. Without one, for good. */
+  readonly retention?: "calls" | "details" | "budgets";
 }
 
 const OWNERS = ["team", "app", "costCenter", "environment", "model", "provider"] as const;
@@ -38,7 +38,7 @@ export const ROLLUPS: readonly Rollup[] = [
     dimensions: ["run", "team", "app", "key", "environment", "tenant", "user", "model"],
     counts: ["unpricedInput", "unpricedOutput"],
     amounts: ["cost"],
-    retention: "details",
+    retention: "budgets",
   },
 ];
 
@@ -69,61 +69,69 @@ export function rollupColumns(rollup: Rollup): string[] {
   return ["start", "cell", ...rollup.dimensions.map(columnOf), ...measureColumns(rollup)];
 }
 
-interface Cell {
-  readonly start: number;
-  readonly labels: readonly string[];
-  readonly counts: number[];
-  readonly amounts: PicoUsd[];
+/** One version of a call, to be counted or, with a sign of -1, taken back. */
+export interface Posting {
+  readonly record: CallRecord;
+  readonly run: string;
+  readonly sign: 1 | -1;
 }
 
-/** Sums a batch in memory, so that each cell is written once. */
-export class RollupChanges {
-  readonly #cells = new Map(ROLLUPS.map((rollup) => [rollup, new Map<string, Cell>()]));
+/** A fact with its fields in the order of `DIMENSIONS`, `COUNTS` and `AMOUNTS`, which is far quicker to sum by. */
+interface FlatFact {
+  readonly atMs: number;
+  readonly labels: string[];
+  readonly tags: readonly string[];
+  readonly counts: readonly number[];
+  readonly amounts: readonly PicoUsd[];
+}
 
-  /** A sign of -1 takes back a call that was counted before. */
-  count(record: CallRecord, run: string, sign: 1 | -1): void {
-    const tags = record.tags?.length ? [...new Set(record.tags.map(label))] : [];
-    for (const fact of factsOf(record, run)) {
-      for (const [rollup, cells] of this.#cells) {
-        const start = floorTo(rollup.grainMs, record.startedAtMs);
-        for (const tag of rollup.dimensions.includes("tag") ? tags : [""]) {
-          const labels = rollup.dimensions.map((name) => (name === "tag" ? tag : fact.dimensions[name]));
-          add(cellIn(cells, rollup, start, labels), rollup, fact, sign);
-        }
-      }
+const TAG = DIMENSIONS.indexOf("tag");
+const UNTAGGED = [""];
+
+/** What to add to each table, in the order of `rollupColumns`. Each cell comes once. The work is done lazily. */
+export function* rollupChanges(postings: readonly Posting[]): Generator<{ rollup: Rollup; rows: SqlValue[][] }> {
+  const facts = postings.flatMap(flatFactsOf);
+  for (const rollup of ROLLUPS) {
+    const rows = rowsFor(rollup, facts);
+    if (rows.length > 0) yield { rollup, rows };
+  }
+}
+
+function flatFactsOf({ record, run, sign }: Posting): FlatFact[] {
+  const tags = record.tags ? [...new Set(record.tags.map(label))] : [];
+  return factsOf(record, run).map(({ dimensions, measures }) => ({
+    atMs: record.startedAtMs,
+    labels: DIMENSIONS.map((name) => (name === "tag" ? "" : dimensions[name])),
+    tags,
+    counts: COUNTS.map((name) => (sign > 0 ? measures[name] : -measures[name])),
+    amounts: AMOUNTS.map((name) => (sign > 0 ? measures[name] : -measures[name])),
+  }));
+}
+
+function rowsFor(rollup: Rollup, facts: readonly FlatFact[]): SqlValue[][] {
+  const dimensions = rollup.dimensions.map((name) => DIMENSIONS.indexOf(name));
+  const counts = rollup.counts.map((name) => COUNTS.indexOf(name));
+  const amounts = rollup.amounts.map((name) => AMOUNTS.indexOf(name));
+  const byTag = dimensions.includes(TAG);
+  const cells = new Map<string, { start: number; labels: string[]; facts: FlatFact[] }>();
+  for (const fact of facts) {
+    const start = floorTo(rollup.grainMs, fact.atMs);
+    for (const tag of byTag ? fact.tags : UNTAGGED) {
+      const labels = dimensions.map((index) => (index === TAG ? tag : (fact.labels[index] ?? "")));
+      const key = [start / HOUR_MS, labels.join("\0")].join("\0");
+      const cell = cells.get(key);
+      if (cell) cell.facts.push(fact);
+      else cells.set(key, { start, labels, facts: [fact] });
     }
   }
-
-  /** What to add to each table, in the order of `rollupColumns`. */
-  rows(): { rollup: Rollup; rows: SqlValue[][] }[] {
-    return [...this.#cells]
-      .filter(([, cells]) => cells.size > 0)
-      .map(([rollup, cells]) => ({ rollup, rows: [...cells].map(([key, cell]) => rowOf(key, cell)) }));
-  }
-}
-
-function cellIn(cells: Map<string, Cell>, rollup: Rollup, start: number, labels: readonly string[]): Cell {
-  const key = `${start}\0${labels.join("\0")}`;
-  let cell = cells.get(key);
-  if (!cell) {
-    cell = { start, labels, counts: rollup.counts.map(() => 0), amounts: rollup.amounts.map(() => 0n) };
-    cells.set(key, cell);
-  }
-  return cell;
-}
-
-function add({ counts, amounts }: Cell, rollup: Rollup, { measures }: Fact, sign: 1 | -1): void {
-  rollup.counts.forEach((name, index) => {
-    counts[index] = (counts[index] ?? 0) + sign * measures[name];
+  return Array.from(cells, ([key, { start, labels, facts }]) => {
+    const row: SqlValue[] = [start, hash("sha256", key, "base64url").slice(0, 22), ...labels];
+    for (const index of counts) row.push(facts.reduce((sum, fact) => sum + (fact.counts[index] ?? 0), 0));
+    for (const index of amounts) {
+      const amount = facts.reduce((sum, fact) => sum + (fact.amounts[index] ?? 0n), 0n);
+      if (amount === 0n) row.push(0, 0);
+      else row.push(amount / PICO_PER_MICRO, amount % PICO_PER_MICRO);
+    }
+    return row;
   });
-  rollup.amounts.forEach((name, index) => {
-    const amount = measures[name];
-    if (amount !== 0n) amounts[index] = (amounts[index] ?? 0n) + (sign > 0 ? amount : -amount);
-  });
-}
-
-function rowOf(key: string, { start, labels, counts, amounts }: Cell): SqlValue[] {
-  const row: SqlValue[] = [start, hash("sha256", key, "base64url").slice(0, 22), ...labels, ...counts];
-  for (const amount of amounts) row.push(amount / PICO_PER_MICRO, amount % PICO_PER_MICRO);
-  return row;
 }

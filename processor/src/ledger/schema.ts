@@ -50,6 +50,7 @@ export function sqlMigrations(engine: Sql["engine"]): Migration[] {
          ${columns("heard_at alive_at ended unrecorded_calls", integer)})`,
       `CREATE TABLE ledger_months (month TEXT PRIMARY KEY, statement ${text})`,
       `CREATE TABLE ledger_alerts (id TEXT PRIMARY KEY, raised_at ${integer}, alert ${text}, routed ${integer})`,
+      "CREATE INDEX ledger_alerts_new ON ledger_alerts (id) WHERE routed = 0",
       `CREATE TABLE ledger_deliveries (alert_id ${text}, webhook ${text}, ${columns("due_at tries", integer)},
          PRIMARY KEY (alert_id, webhook))`,
       `CREATE TABLE ledger_outbox (token TEXT PRIMARY KEY, statement ${text}, rows_json ${text})`,

@@ -7,6 +7,7 @@ import { codeOf, messageOf, UserError } from "../base/errors.ts";
 import type { Secret } from "../base/secret.ts";
 import type { Settings } from "../config/schema.ts";
 import type { ResolveSecret } from "../config/secrets.ts";
+import { ADDRESS_FORMS } from "../config/sections/ledger.ts";
 import { type Nats, openNats } from "../connections/nats.ts";
 import type { Books, BooksOptions } from "../ledger/books.ts";
 import { ingest } from "../ledger/ingest.ts";
@@ -14,6 +15,8 @@ import type { Rules } from "../ledger/upkeep.ts";
 import type { Log } from "../telemetry/log.ts";
 import { JournalReader } from "../usage/journal-reader.ts";
 import type { UsageStream } from "../usage/stream.ts";
+
+type AddressForm = keyof typeof ADDRESS_FORMS;
 
 export interface LedgerContext {
   readonly settings: Settings;
@@ -24,20 +27,20 @@ export interface LedgerContext {
 }
 
 export function booksOptionsOf({ settings, dataDir, secret, clock, log }: LedgerContext): BooksOptions {
-  const database = optional(secret, "database", settings.database);
-  const clickHouse = optional(secret, "ledger.clickhouse", settings.ledger.clickhouse);
+  const address = (setting: string, reference: string | undefined, form: AddressForm): Secret | undefined =>
+    reference === undefined ? undefined : read(secret, setting, reference, form);
+  const database = address("database", settings.database, "database");
+  const clickHouse = address("ledger.clickhouse", settings.ledger.clickhouse, "web");
   return { dataDir, database, clickHouse, clock, log };
 }
 
 export function rulesOf({ alerts, ledger }: Settings, secret: ResolveSecret): Rules {
-  const webhooks = Object.entries(alerts.webhooks).map(([name, hook]) => {
-    const setting = `alerts.webhooks.${name}`;
-    const url = required(secret, `${setting}.url`, hook.url);
-    if (!/^https?:$/.test(URL.parse(url.reveal())?.protocol ?? "")) {
-      throw new UserError(`"${setting}.url" must be an address that starts with https:// or http://.`);
-    }
-    return { name, format: hook.format, url, secret: optional(secret, `${setting}.secret`, hook.secret) };
-  });
+  const webhooks = Object.entries(alerts.webhooks).map(([name, hook]) => ({
+    name,
+    format: hook.format,
+    url: read(secret, `alerts.webhooks.${name}.url`, hook.url, "web"),
+    secret: hook.secret === undefined ? undefined : read(secret, `alerts.webhooks.${name}.secret`, hook.secret),
+  }));
   return { webhooks, spike: alerts.spike, retention: ledger.retention };
 }
 
@@ -45,7 +48,7 @@ export function rulesOf({ alerts, ledger }: Settings, secret: ResolveSecret): Ru
 export async function openStream(context: LedgerContext): Promise<{ nats: Nats; stream: UsageStream } | undefined> {
   const { settings, dataDir, secret, log } = context;
   if (settings.nats === undefined) return undefined;
-  const nats = openNats(required(secret, "nats", settings.nats));
+  const nats = openNats(read(secret, "nats", settings.nats, "nats"));
   const ledgerName = settings.database === undefined ? embeddedLedgerName(dataDir) : "shared";
   const { UsageStream } = await import("../usage/stream.ts");
   return { nats, stream: new UsageStream({ nats, ledgerName, replicas: settings.ledger.streamReplicas, log }) };
@@ -73,14 +76,12 @@ function embeddedLedgerName(dataDir: string): string {
   return readFileSync(path, "utf8").trim();
 }
 
-function required(secret: ResolveSecret, setting: string, reference: string): Secret {
+function read(resolve: ResolveSecret, setting: string, reference: string, form?: AddressForm): Secret {
   try {
-    return secret(reference);
+    const secret = resolve(reference);
+    if (!form || ADDRESS_FORMS[form].pattern.test(secret.reveal())) return secret;
+    throw new Error(`it must be an address such as ${ADDRESS_FORMS[form].example}`);
   } catch (error) {
-    throw new UserError(`"${setting}" cannot be read: ${messageOf(error)}.`);
+    throw new UserError(`"${setting}" cannot be used: ${messageOf(error)}.`);
   }
-}
-
-function optional(secret: ResolveSecret, setting: string, reference: string | undefined): Secret | undefined {
-  return reference === undefined ? undefined : required(secret, setting, reference);
 }

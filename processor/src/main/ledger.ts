@@ -78,8 +78,7 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
     await shipping.stop();
     await journals.drain();
     await consuming?.stop();
-    // Other replicas keep a shared stream busy, and another ledger takes over. An embedded ledger has no stand-in.
-    while (consumed && settings.database === undefined && (await consumed.backlog()) > 0) await consumed.consume(store);
+    await consumed?.consumeBacklog(store);
   };
   const finish = (what: string, limitMs: number, work: Promise<unknown>): Promise<unknown> =>
     within(clock, limitMs, "it", work).catch((error: unknown) => log.warn({ cause: messageOf(error) }, what));

@@ -1,6 +1,6 @@
 /**
  * Reads and writes plain objects as protobuf, by following a message's descriptor. Every call is encoded twice,
- * and the library's `toBinary` costs three times as much as this, before the copy into its own types: the ledger's
+ * and the library's `toBinary` costs at least twice as much as this, before the copy into its own types: the ledger's
  * benchmark compares them. A field `x_pico_usd` is the bigint `x`, and 64-bit integers are numbers.
  */
 import { type DescField, type DescMessage, ScalarType } from "@bufbuild/protobuf";

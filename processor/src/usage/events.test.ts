@@ -17,21 +17,52 @@ const usage: Required<Usage> = {
   passes: [{ model: "small", usage: counts }],
 };
 const attempt: Required<AttemptRecord> = {
-  ...{ provider: "oa", model: "gpt-5", region: "eu", role: "hedge", outcome: "cut", status: 200 },
-  ...{ providerRequestId: "req_1", usage, estimated: false, cost: 2n ** 70n, priceVersion: "v1", held: 0n },
-  ...{ promptCacheSaved: -3n, sentAfterMs: 0.25, firstOutputMs: 80, durationMs: 900 },
+  provider: "oa",
+  model: "gpt-5",
+  region: "eu",
+  role: "hedge",
+  outcome: "cut",
+  status: 200,
+  providerRequestId: "req_1",
+  usage,
+  estimated: false,
+  cost: 2n ** 70n,
+  priceVersion: "v1",
+  held: 0n,
+  promptCacheSaved: -3n,
+  sentAfterMs: 0.25,
+  firstOutputMs: 80,
+  durationMs: 900,
 } as const;
-/** `Required` makes a field that is added to the record, and not to the proto, fail here. */
+/** A field that is added to the record belongs here too, which shows whether the proto has it. */
 const everything: Required<CallRecord> = {
-  ...{ id: "1", startedAtMs: 1773576000000, costCenter: "cc", session: "", priority: "batch" },
+  id: "1",
+  startedAtMs: 1773576000000,
+  costCenter: "cc",
+  session: "",
+  priority: "batch",
   scopes: { team: "t", app: "a", key: "k", environment: "prod", tenant: "né🙂", user: "u" },
-  ...{ purpose: "probe", parentId: "0", operation: "generate", dialect: "chat", streamed: true, model: "m" },
-  ...{ alias: "m*", downgradedTo: "cheap", configVersion: "7", dataClass: "public", promptHash: "ab" },
+  purpose: "probe",
+  parentId: "0",
+  operation: "generate",
+  dialect: "chat",
+  streamed: true,
+  model: "m",
+  alias: "m*",
+  downgradedTo: "cheap",
+  configVersion: "7",
+  dataClass: "public",
+  promptHash: "ab",
   tags: ["a", "b=c"],
   needs: { inputTokens: 5, maxOutputTokens: 6, capabilities: ["tools"] },
   prompt: { name: "greet", version: "3" },
   policyActions: [{ hook: "pii", action: "mask", findings: ["email"] }],
-  ...{ cache: "semantic", cacheScore: 0.97, cacheSaved: 12n, servedBy: "oa/gpt-5", status: 502, failure: "cut" },
+  cache: "semantic",
+  cacheScore: 0.97,
+  cacheSaved: 12n,
+  servedBy: "oa/gpt-5",
+  status: 502,
+  failure: "cut",
   dropped: [{ target: "x/y", reason: "circuit open" }],
   attempts: [attempt],
   timings: { totalMs: 901, firstOutputMs: 81, providerMs: 900, waitedMs: 0 },
@@ -54,7 +85,7 @@ test("text and numbers of any length are read back as the library reads them", (
     const message = fromBinary(UsageEventSchema, bytes);
     expect([message.attempts[0]?.model, message.startedAtMs]).toEqual([model, BigInt(startedAtMs)]);
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  return fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("fields from a later release are passed over, and a cut message is refused", () => {

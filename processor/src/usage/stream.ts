@@ -16,7 +16,7 @@ export interface StreamOptions {
 const STREAM = "SLUICE_USAGE";
 const SUBJECTS = "sluice.usage.v1";
 const MESSAGE_BYTES = 128 * 1024;
-const MESSAGES_AT_ONCE = 48;
+export const MESSAGES_AT_ONCE = 48;
 /** The shortest that the client allows. */
 const FETCH_WAIT_MS = 1000;
 /** How long the messages that a killed ledger had in hand wait for the next one. */
@@ -59,7 +59,10 @@ export class UsageStream {
         await consumer.fetch({ max_messages: MESSAGES_AT_ONCE, expires: FETCH_WAIT_MS }),
       );
       // A fetch from a consumer that no longer exists also comes back empty.
-      if (messages.length === 0) return void (await consumer.info());
+      if (messages.length === 0) {
+        await consumer.info();
+        return;
+      }
       try {
         await store(messages.flatMap((message) => this.#read(message)));
       } catch (error) {
@@ -69,6 +72,15 @@ export class UsageStream {
       for (const message of messages) message.ack();
       await (await this.#options.nats.connection()).flush();
     });
+  }
+
+  /** Takes what is waiting now. Other replicas may keep adding to it, so it does not go on until there is nothing. */
+  async consumeBacklog(
+    store: (batches: UsageBatch[]) => Promise<void>,
+    maxRounds = Number.POSITIVE_INFINITY,
+  ): Promise<void> {
+    const rounds = Math.min(Math.ceil((await this.backlog()) / MESSAGES_AT_ONCE), maxRounds);
+    for (let round = 0; round < rounds; round++) await this.consume(store);
   }
 
   /** How many messages no ledger has been handed yet. */

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -16,6 +16,7 @@ import { type Ledger, startLedger } from "../../../processor/src/main/ledger.ts"
 import { silentLog as log } from "../../../processor/src/telemetry/log.ts";
 import { aCall, opening } from "../../../processor/src/usage/calls.test-support.ts";
 import { openJournal } from "../../../processor/src/usage/journal.ts";
+import { sluice } from "../../support/gateway.ts";
 import { tempDir, waitFor } from "../../support/processes.ts";
 import { type Server, startNats, startPostgres } from "../../support/servers.ts";
 import { emptyDatabase } from "./databases.ts";
@@ -76,6 +77,17 @@ test.each([
     { run: first.runId, team: "support", user: "", cost: 550_000_000_000n },
   ]);
   await waitFor(() => !readdirSync(join(first.dataDir, "journal")).includes(first.runId));
+});
+
+test("the command line takes what was shipped and that no ledger has stored", async () => {
+  const pod = await startPod({ nats: natsUrl() }, { shipOnly: true });
+  await pod.serve(3);
+  await pod.journal.stop();
+  pod.ledger.workerEnded(pod.runId);
+  await waitFor(() => readdirSync(join(pod.dataDir, "journal")).length === 0);
+  writeFileSync(join(pod.dataDir, "sluice.yaml"), `{version: 1, dataDir: ., nats: "${natsUrl()}"}`);
+  const { stdout, stderr } = await sluice(["usage", "--last", "1d", "--json"], { cwd: pod.dataDir });
+  expect([JSON.parse(stdout), stderr]).toMatchObject([{ calls: 3, costUsd: "0.0165" }, ""]);
 });
 
 test("replicas with their own SQLite do not take each other's messages", async () => {

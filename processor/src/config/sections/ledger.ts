@@ -7,6 +7,19 @@ const costCenter = z.string().min(1).max(128);
 const month = z.string().regex(/^\d{4}-(0[1-9]|1[0-2])$/, "must be a month, such as 2026-03");
 const retention = positiveDuration.refine((ms) => ms >= WEEK_MS, "must be at least 7d");
 
+/** What each address must look like. One that is written out is checked here, and a secret when it is read. */
+export const ADDRESS_FORMS = {
+  nats: { pattern: /^(nats|tls):\/\/[^\s,]+(, *(nats|tls):\/\/[^\s,]+)*$/, example: "nats://host:4222" },
+  database: { pattern: /^postgres(ql)?:\/\/\S*$/, example: "postgres://user:password@host/database" },
+  web: { pattern: /^https?:\/\/\S+$/, example: "https://host/path" },
+};
+
+const address = ({ pattern, example }: (typeof ADDRESS_FORMS)["web"]): z.ZodString =>
+  secretReference.refine(
+    (text) => /^(env|file|vault):/.test(text) || pattern.test(text),
+    `must be an address such as ${example}, or env:NAME or file:PATH for one`,
+  );
+
 const platformCost = z.strictObject({
   usd: usd.describe("Per month."),
   split: z
@@ -19,7 +32,7 @@ const platformCost = z.strictObject({
 
 const webhook = z
   .strictObject({
-    url: secretReference.describe("Where to post. It is treated as a secret, since Slack's is one."),
+    url: address(ADDRESS_FORMS.web).describe("Where to post. It is treated as a secret, since Slack's is one."),
     format: z.enum(["json", "slack"]).default("json").describe("The shape of the body."),
     secret: secretReference.optional().describe("Signs each post. Only the slack format may go without."),
   })
@@ -28,13 +41,13 @@ const webhook = z
   });
 
 export const ledgerFields = {
-  nats: secretReference
+  nats: address(ADDRESS_FORMS.nats)
     .optional()
     .describe("nats:// or tls:// addresses, separated by commas. Usage then reaches the ledger through JetStream."),
-  database: secretReference.optional().describe("A postgres:// address. Default: SQLite, in dataDir."),
+  database: address(ADDRESS_FORMS.database).optional().describe("A postgres:// address. Default: SQLite, in dataDir."),
   ledger: z
     .strictObject({
-      clickhouse: secretReference
+      clickhouse: address(ADDRESS_FORMS.web)
         .optional()
         .describe("An http(s)://user:password@host:8123/database address. Calls and rollups are then kept there."),
       journalSize: size.prefault("1GB").describe("The most disk that usage may take while it waits for the ledger."),
@@ -43,7 +56,7 @@ export const ledgerFields = {
         .strictObject({
           calls: retention.prefault("90d").describe("For single calls, and for totals by the hour."),
           details: retention
-            .refine((ms) => ms >= 5 * WEEK_MS, "must be at least 35d, as monthly budgets are rebuilt from it")
+            .refine((ms) => ms >= 5 * WEEK_MS, "must be at least 35d, or a monthly budget would alert twice")
             .prefault("400d")
             .describe("For daily totals by key, tenant, user and tag. Other daily totals are kept for good."),
         })
