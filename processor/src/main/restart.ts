@@ -7,6 +7,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   listen: (settings) => settings.listen,
   "whether there is tls": (settings) => settings.tls !== undefined,
   server: (settings) => settings.server,
+  proxy: (settings) => settings.proxy,
   dataDir: (settings) => settings.dataDir,
   workers: (settings) => settings.workers,
   redis: (settings) => settings.redis,
