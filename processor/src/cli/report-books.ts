@@ -41,7 +41,11 @@ export async function withBooks(
 /** What a gateway shipped just before it was killed is in no journal any more. */
 async function takeFromStream(books: Books, context: LedgerContext): Promise<void> {
   const { nats, stream } = (await openStream(context)) ?? {};
-  await stream?.consumeBacklog((batches) => ingest(books, batches), STREAM_ROUNDS).finally(() => nats?.close());
+  try {
+    await stream?.consumeBacklog((batches) => ingest(books, batches), STREAM_ROUNDS);
+  } finally {
+    await nats?.close();
+  }
 }
 
 function warnOfLag(error: unknown): void {

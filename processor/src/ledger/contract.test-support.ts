@@ -21,8 +21,16 @@ import { spikeAlerts } from "./watch.ts";
 
 export type Place = Pick<BooksOptions, "dataDir" | "database" | "clickHouse">;
 
+interface Worker {
+  readonly runId: string;
+  readonly batch: (entries: Omit<Entry, "sequence">[]) => UsageBatch;
+  readonly open: (call: CallRecord) => UsageBatch;
+  readonly close: (...calls: CallRecord[]) => UsageBatch;
+  readonly ended: UsageBatch;
+}
+
 /** Numbers a worker's entries as its journal would. */
-export function aWorker(runId: string = crypto.randomUUID()) {
+export function aWorker(runId: string = crypto.randomUUID()): Worker {
   let sequence = 0;
   const batch = (entries: Omit<Entry, "sequence">[]): UsageBatch => ({
     runId,
@@ -33,7 +41,7 @@ export function aWorker(runId: string = crypto.randomUUID()) {
     batch,
     open: (call: CallRecord) => batch([{ callId: call.id, open: usageEvent.encode(opening(call)) }]),
     close: (...calls: CallRecord[]) => batch(calls.map((it) => ({ callId: it.id, close: usageEvent.encode(it) }))),
-    ended: { runId, entries: [], ended: true } satisfies UsageBatch,
+    ended: { runId, entries: [], ended: true },
   };
 }
 
@@ -42,7 +50,7 @@ const costing = (cost: bigint, fields: Parameters<typeof aCall>[0] = {}) =>
   aCall({ attempts: [anAttempt({ cost })], ...fields });
 const linesOf = ({ lines }: Statement) => lines.map((it) => `${it.costCenter} ${it.line} ${formatUsd(it.cost)}`);
 
-export function ledgerContract(emptyPlace: () => Promise<Place>) {
+export function ledgerContract(emptyPlace: () => Promise<Place>): void {
   let place: Place;
   let books: Books;
   let clock: VirtualClock;
