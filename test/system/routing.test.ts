@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "@jest/globals";
 import OpenAI from "openai";
 import { type Behaviour, Gate, type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
@@ -41,6 +43,7 @@ beforeAll(async () => {
   const pair = (name: string, more?: object) => ({ targets: [on("sim", name), on("sim", `${name}-backup`)], ...more });
   const config = {
     redis: redis.url,
+    workers: 1,
     routing: {
       circuit: { rest: "3s", rampUp: 0 },
       rules: [
@@ -55,7 +58,7 @@ beforeAll(async () => {
       vault: { ...account, dataClasses: ["restricted"] },
     },
     models: {
-      ...Object.fromEntries(["shared", "abused", "checked", "alone"].map((name) => [name, pair(name)])),
+      ...Object.fromEntries(["shared", "abused", "checked", "alone", "seen"].map((name) => [name, pair(name)])),
       dead: pair("dead"),
       hedged: pair("hedged", { hedge: { initialDelay: "200ms" } }),
       capped: pair("capped", { maxOutputTokens: 50 }),
@@ -149,6 +152,16 @@ test("short deadlines, bad requests and cancellations cool nothing down", async 
   expect((await ask("abused")).by).toBe("sim/abused");
 });
 
+test("explain sees a circuit that a replica has opened", async () => {
+  scripts.set("seen", DOWN);
+  await waitFor(async () => {
+    for (let call = 0; call < 3; call++) await ask("seen");
+    const { stdout } = await gateway.cli("explain", "seen", "--app", "app");
+    return /dropped +sim\/seen +keeps failing/.test(stdout);
+  });
+  expect((await ask("seen")).by).toBe("sim/seen-backup");
+});
+
 test("a session has one target on every replica, and removing a target moves only its own", async () => {
   const homes = (model: string, at?: Gateway) =>
     Promise.all(
@@ -205,7 +218,13 @@ test("explain gives each target's fate", async () => {
   expect(stdout).toMatch(/1 +vault\/inside.*\n +dropped +sim\/outside +does not take restricted data/);
   const refused = await gateway.cli("explain", "limited", "--app", "test/secret", "--json");
   expect([refused.code, JSON.parse(refused.stdout).refusal.status]).toEqual([1, 403]);
-  expect((await gateway.cli("explain", "guarded", "--app", "secert")).stderr).toContain("test/secret");
+  const file = join(gateway.dir, "request.json");
+  writeFileSync(
+    file,
+    JSON.stringify({ model: "auto", messages: [{ role: "user", content: "Hi" }], "x-gateway": { tags: ["hard"] } }),
+  );
+  const ruled = await gateway.cli("explain", "--request", file, "--app", "app");
+  expect(ruled.stdout).toContain("model capped, chosen by routing.rules[0]");
 });
 
 test("calls fail over while Redis hangs", async () => {
@@ -215,7 +234,7 @@ test("calls fail over while Redis hangs", async () => {
     const answers = [];
     for (let call = 0; call < 5; call++) answers.push((await ask("alone")).by);
     expect(new Set(answers)).toEqual(new Set(["sim/alone-backup"]));
-    expect(logged(gateway, "circuit opened", "sim/alone")).toBe(true);
+    await waitFor(() => logged(gateway, "circuit opened", "sim/alone"));
   } finally {
     redis.resume();
   }
