@@ -12,6 +12,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   explain: async () => (await import("./explain.ts")).registerExplain,
   usage: async () => (await import("./usage.ts")).registerUsage,
   chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
+  reconcile: async () => (await import("./reconcile.ts")).registerReconcile,
 };
 
 /** The program with that one command or, for any other word, with all. */
