@@ -1,6 +1,8 @@
+import module from "node:module";
 import { Socket } from "node:net";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { progress } from "../../processor/src/base/cache-dir.js";
+import { cacheDir, progress } from "../../processor/src/base/cache-dir.js";
 import { IS_CHECKOUT } from "./checkout.js";
 import { exitLike, runChild } from "./child.js";
 import { installDependencies } from "./dependencies.js";
@@ -10,6 +12,7 @@ import { findNode, isRecentEnough } from "./node.js";
 const LIFELINE = "SLUICE_LAUNCHER_FD";
 const STOP_SIGNALS = ["SIGINT", "SIGTERM"];
 const ECHO_WINDOW_MS = 500;
+const FLUSH_AFTER_MS = 3000;
 
 /**
  * Sets up what `entry` needs and imports it. On an older Node, this command first starts itself again on Node 24.
@@ -32,8 +35,17 @@ export async function launch(entry, need, prepare) {
     process.exit(1);
   }
   dropNoise();
+  keepCompiledCode();
   prepare?.();
   await import(pathToFileURL(entry).href);
+}
+
+/** Halves the CPU time of a start, here and in every child. Node goes without it if the folder cannot be written. */
+function keepCompiledCode() {
+  process.env.NODE_COMPILE_CACHE ??= join(cacheDir(), "compiled");
+  module.enableCompileCache(process.env.NODE_COMPILE_CACHE);
+  // Node writes it at exit, which a server that is killed never reaches.
+  setTimeout(() => module.flushCompileCache(), FLUSH_AFTER_MS).unref();
 }
 
 /** A launcher that is killed outright cannot pass that on, so its child watches for it. */

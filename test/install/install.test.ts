@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import {
   cpSync,
   existsSync,
@@ -29,13 +28,17 @@ let provider: Running;
 let providerPort: number;
 const nodes = { 20: "", 24: process.execPath };
 
-function run(command: string, args: string[], cwd: string, env = process.env): string {
-  return execFileSync(command, args, { cwd, env, encoding: "utf8", stdio: "pipe" });
+async function run(command: string, args: string[], cwd: string, env = process.env): Promise<string> {
+  const running = startProcess(command, args, { cwd, env });
+  let stdout = "";
+  running.child.stdout?.on("data", (data) => (stdout += data));
+  if ((await running.exited) !== 0) throw new Error(`${command} ${args.join(" ")} failed:\n${running.output()}`);
+  return stdout;
 }
 
-function cloneOfRepository(): string {
+async function cloneOfRepository(): Promise<string> {
   const folder = tempDir();
-  run("git", ["clone", "--quiet", repository, "."], folder);
+  await run("git", ["clone", "--quiet", repository, "."], folder);
   return folder;
 }
 
@@ -48,25 +51,29 @@ function machineWith(node: string): NodeJS.ProcessEnv {
     const isSystem = ["/bin", "/usr/bin"].includes(folder);
     return isSystem || !(folder.includes("node_modules") || existsSync(join(folder, "node")));
   });
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_|SLUICE_|NODE_OPTIONS|INIT_CWD)/.test(name));
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(npm_|SLUICE_|NODE_OPTIONS|NODE_COMPILE_CACHE|INIT_CWD)/.test(name),
+  );
   return { ...Object.fromEntries(inherited), PATH: [bin, ...others].join(delimiter), SLUICE_CACHE_DIR: tempDir() };
 }
 
 beforeAll(async () => {
   // The work tree as it is, so that a change can be tried before it is committed.
   repository = tempDir();
-  for (const file of run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], ROOT).split("\0")) {
+  for (const file of (await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], ROOT)).split(
+    "\0",
+  )) {
     if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(repository, file));
   }
   const author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
-  for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Test"]]) run("git", args, repository);
+  for (const args of [["init"], ["add", "."], [...author, "commit", "-m", "Test"]]) await run("git", args, repository);
 
   const old = tempDir();
-  run("npm", ["install", "--prefix", old, "--ignore-scripts", `${NODE_20}@20.20.2`], old);
+  await run("npm", ["install", "--prefix", old, "--ignore-scripts", `${NODE_20}@20.20.2`], old);
   nodes[20] = join(old, "node_modules", NODE_20, "bin/node");
 
-  const clone = cloneOfRepository();
-  tarball = join(clone, run("npm", ["pack", "--silent"], clone, machineWith(nodes[20])).trim());
+  const clone = await cloneOfRepository();
+  tarball = join(clone, (await run("npm", ["pack", "--silent"], clone, machineWith(nodes[20]))).trim());
 
   providerPort = await freePort();
   provider = startProcess(process.execPath, [join(ROOT, "test/bench/provider.ts"), `${providerPort}`]);
@@ -99,7 +106,7 @@ async function expectToServe(serve: [string, ...string[]], cwd: string, env: Nod
   }
   expect(await gateway.exited).toBe(0);
   expect(gateway.output()).not.toContain("ExperimentalWarning");
-  const row = run("npx", ["--no", "sluice", "usage", "--config", "gateway.yaml", "--calls", "--json"], cwd, env);
+  const row = await run("npx", ["--no", "sluice", "usage", "--config", "gateway.yaml", "--calls", "--json"], cwd, env);
   expect(JSON.parse(row)).toMatchObject({ model: "chat", tokens: { output: 5 } });
 }
 
@@ -122,7 +129,7 @@ describe.each([20, 24] as const)("on Node %d", (version) => {
     { from: "a git URL", args: () => [`git+file://${repository}`] },
   ])("installed from $from, it answers a streamed call", async ({ args }) => {
     const [cwd, env] = [tempDir(), machineWith(nodes[version])];
-    run("npm", ["install", "--prefix", cwd, ...args()], cwd, env);
+    await run("npm", ["install", "--prefix", cwd, ...args()], cwd, env);
     const installedAt = Date.now();
     await expectToServe([join(cwd, "node_modules/.bin/sluice"), "serve"], cwd, env);
     expect(filesChangedSince(join(cwd, "node_modules"), installedAt)).toEqual([]);
@@ -130,15 +137,15 @@ describe.each([20, 24] as const)("on Node %d", (version) => {
 });
 
 test("in a fresh clone on Node 20, npm start answers a streamed call and changes no tracked file", async () => {
-  const clone = cloneOfRepository();
+  const clone = await cloneOfRepository();
   const cwd = join(clone, "work");
   mkdirSync(cwd);
   await expectToServe(["npm", "start", "--"], cwd, machineWith(nodes[20]));
-  expect(run("git", ["status", "--porcelain", "--untracked-files=no"], clone)).toBe("");
+  expect(await run("git", ["status", "--porcelain", "--untracked-files=no"], clone)).toBe("");
 });
 
-test("the package holds no tests and no TypeScript", () => {
-  const files = run("tar", ["-tzf", tarball], ROOT).split("\n");
+test("the package holds no tests and no TypeScript", async () => {
+  const files = (await run("tar", ["-tzf", tarball], ROOT)).split("\n");
   expect(files).toContain("package/processor/dist/cli/index.js");
   expect(files.filter((file) => /\.test[.-]|\.ts$/.test(file))).toEqual([]);
 });
