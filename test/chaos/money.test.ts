@@ -1,3 +1,6 @@
+import { writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { formatUsd, parseUsd } from "../../processor/src/base/money.ts";
@@ -18,7 +21,7 @@ const SETTLE_LIMIT_MS = 120_000;
 let simulator;
 let rig;
 let traffic;
-let rows;
+let rows = [];
 
 const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0n);
 const spendOf = (some) => sum(some.map((row) => parseUsd(row.costUsd)));
@@ -96,6 +99,7 @@ beforeAll(async () => {
   await traffic.during(["steady"], 12, async () => {
     await delay(3_000);
     for (const fault of FAULTS) {
+      traffic.fault = fault.name;
       await traffic.during([fault.name], 6, () => fault.run(rig).then(() => delay(7_000)));
     }
   });
@@ -116,6 +120,8 @@ beforeAll(async () => {
 afterAll(async () => {
   await Promise.all(rig.gateways.map((gateway) => gateway.stop()));
   await Promise.all([simulator.close(), rig.redis.stop(), rig.nats.stop(), rig.database.stop()]);
+  const logs = join(tmpdir(), "sluice-chaos.log");
+  writeFileSync(logs, rig.gateways.map((gateway) => gateway.output()).join("\n"));
   const spends = FAULTS.map(
     ({ name }) => `  ${name}: $${formatUsd(spendOf(rows.filter(({ team }) => team === name)))}`,
   );
@@ -123,6 +129,7 @@ afterAll(async () => {
     `${traffic.outcomes.length} calls, ${billsByCall().size} billed, ${rows.length} rows`,
     `${rows.filter((row) => row.estimated).length} estimated, ${rows.filter((row) => row.status === 0).length} of them by a kill`,
     `ledger $${formatUsd(spendOf(rows))}, bill $${formatUsd(sum(simulator.bill.map(costOfLine)))}`,
+    `the gateways' logs are in ${logs}`,
     `spent of each $${TIGHT_USD} budget:`,
   ];
   process.stdout.write(`\n${[...summary, ...spends].join("\n")}\n\n`);
@@ -170,6 +177,9 @@ test.each(FAULTS)(
 );
 
 test.each(FAULTS.filter(({ kills }) => !kills))("$name: calls flow meanwhile", ({ name }) => {
-  const expected = new Set([0, 200, 429]);
-  expect(traffic.outcomes.filter(({ team, status }) => team === name && !expected.has(status))).toEqual([]);
+  const calls = traffic.outcomes.filter(
+    ({ team, fault, cancelled }) => team === "steady" && fault === name && !cancelled,
+  );
+  expect(calls.length).toBeGreaterThan(50);
+  expect(calls.filter(({ status }) => status !== 200)).toEqual([]);
 });

@@ -38,12 +38,17 @@ export interface Outcome {
   /** Also the call's session, by which its ledger row is found even if no reply came. */
   readonly name: string;
   readonly team: string;
-  /** Zero if the connection failed, or the client left before the headers. */
+  /** The fault under way when the call ended. */
+  readonly fault: string | undefined;
+  /** Its client left early on purpose. */
+  readonly cancelled: boolean;
+  /** Zero if no headers came. */
   readonly status: number;
 }
 
 export class Traffic {
   readonly outcomes: Outcome[] = [];
+  fault: string | undefined;
   readonly #gateways: readonly Gateway[];
   #made = 0;
 
@@ -73,7 +78,7 @@ export class Traffic {
     } catch {
       // The call was cancelled, or what carried it was killed.
     }
-    this.outcomes.push({ name, team, status });
+    this.outcomes.push({ name, team, fault: this.fault, cancelled: fate === "cancelled", status });
   }
 
   /** Keeps `clients` calls of each team going while `work` runs. */
