@@ -22,6 +22,9 @@ const CHARGED = new Map<string, UseKind>([
   ["image_generation_call", "image"],
 ]);
 
+/** Each part of a message is a block, since a citation's span counts from the start of its part. */
+const BLOCKS_PER_ITEM = 1024;
+
 /** What the deltas of one output item have said, so that its `done` adds only the rest. */
 interface Item {
   readonly block: number;
@@ -66,7 +69,7 @@ export class ResponsesReader implements AnswerReader {
       case "response.output_text.annotation.added": {
         const item = this.#itemOf(data);
         item.cited = true;
-        return readAnnotation(data.need("annotation"), item.block, events);
+        return readAnnotation(data.need("annotation"), item.block + count(data, "content_index"), events);
       }
       case "response.function_call_arguments.delta": {
         const item = this.#itemOf(data);
@@ -104,11 +107,11 @@ export class ResponsesReader implements AnswerReader {
     return this.#item(count(data, "output_index"));
   }
 
-  #item(block: number): Item {
-    let item = this.#items.get(block);
+  #item(index: number): Item {
+    let item = this.#items.get(index);
     if (!item) {
-      item = { block, started: false, streamed: false, cited: false, done: false };
-      this.#items.set(block, item);
+      item = { block: index * BLOCKS_PER_ITEM, started: false, streamed: false, cited: false, done: false };
+      this.#items.set(index, item);
     }
     return item;
   }
@@ -117,7 +120,7 @@ export class ResponsesReader implements AnswerReader {
     const item = this.#itemOf(data);
     const text = textAt(data, "delta");
     item.streamed ||= text !== "";
-    pushText(events, type, item.block, text);
+    pushText(events, type, item.block + (type === "reasoning" ? 0 : count(data, "content_index")), text);
   }
 
   #startCall(call: Json, item: Item, events: StreamEvent[]): void {
@@ -143,7 +146,8 @@ export class ResponsesReader implements AnswerReader {
     if (charged) this.#uses[charged] = (this.#uses[charged] ?? 0) + 1;
     // A compacted response repeats the user's own messages.
     if (type === "message" && !output.get("role")?.is("user")) {
-      for (const part of itemsAt(output, "content")) this.#messagePart(part, item, events);
+      for (const [index, part] of itemsAt(output, "content").entries())
+        this.#messagePart(part, { ...item, block: block + index }, events);
     } else if (type === "reasoning") {
       const pieces = streamed ? [] : [...itemsAt(output, "summary"), ...itemsAt(output, "content")];
       pushText(events, "reasoning", block, pieces.map((piece) => textAt(piece, "text")).join("\n\n"));
