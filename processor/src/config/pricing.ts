@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Capabilities } from "../canonical/capabilities.ts";
+import { traitsOf } from "../canonical/capabilities-catalogue.ts";
 import { contextWindowOf, findListing } from "../pricing/catalogue.ts";
 import type { Tariff } from "../pricing/contract.ts";
 import { outputCapOf } from "../pricing/output-caps.ts";
@@ -23,12 +24,25 @@ export function describeTarget(
 
   // A self-hosted server's names prove nothing, so only baseModel makes one of them a well-known model.
   const known = listing !== undefined || target.baseModel !== undefined;
+  const traits = known ? traitsOf(publicName) : undefined;
   const {
+    thinking = traits?.thinking,
+    parameters,
+    cacheMarks,
     contextWindow = known ? (listing?.contextWindow ?? contextWindowOf(publicName)) : undefined,
     maxOutputTokens = known ? outputCapOf(publicName) : undefined,
     ...features
   } = target.capabilities ?? {};
-  return { tariff, capabilities: { contextWindow, maxOutputTokens, features } };
+  const capabilities = {
+    contextWindow,
+    maxOutputTokens,
+    thinking,
+    // Left out when unset, so that what the vendor knows can stand.
+    ...(cacheMarks !== undefined && { cacheMarks }),
+    features: { ...traits?.features, ...features },
+    parameters: traits?.parameters || parameters ? { ...traits?.parameters, ...parameters } : undefined,
+  };
+  return { tariff, capabilities };
 }
 
 /** Before the first date, the listed prices hold. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { scaleDecimal } from "../../base/money.ts";
-import { FEATURES } from "../../canonical/capabilities.ts";
+import { FEATURES, PARAMETERS } from "../../canonical/capabilities.ts";
 import { USE_KINDS } from "../../pricing/sheet.ts";
 import { count, parsed, usd } from "../values.ts";
 
@@ -59,6 +59,15 @@ export const targetPricingFields = {
     .strictObject({
       contextWindow: count.optional().describe("In tokens. Default: the catalogue's."),
       maxOutputTokens: count.optional().describe("Default: that of the model's family, if it is well known."),
+      parameters: z
+        .partialRecord(z.enum(PARAMETERS), z.boolean())
+        .optional()
+        .describe("Settings that the model refuses, such as {temperature: false}."),
+      thinking: z
+        .enum(["budget", "effort"])
+        .optional()
+        .describe("For a Claude or Gemini that takes only a token budget, or only a level."),
+      cacheMarks: z.boolean().optional().describe("Whether translated requests keep their prompt-cache marks."),
       ...(Object.fromEntries(
         FEATURES.map((feature) => [feature, z.boolean().optional().describe("Default: assumed to work.")]),
       ) as Record<(typeof FEATURES)[number], z.ZodOptional<z.ZodBoolean>>),

@@ -1,4 +1,5 @@
 import { Refusal } from "../../canonical/failure.ts";
+import { isMadeUp } from "../../dialects/responses/references.ts";
 import type { Json } from "../../wire/json.ts";
 import { Splice } from "../../wire/json-splice.ts";
 import { issuerOf, type StoredIds } from "./ids.ts";
@@ -25,7 +26,8 @@ export function storedStateIn(body: Json): StoredState {
       const approval = item.get("approval_request_id");
       if (approval && issuerOf(approval.string())) references.push(approval);
       const id = item.get("id");
-      if (id?.kind !== "string") continue;
+      // The codec deals with the ids that it made up, and sends none of them on.
+      if (id?.kind !== "string" || isMadeUp(id.string())) continue;
       const isMarked = issuerOf(id.string()) !== undefined;
       // Reasoning from a provider that stores nothing cannot be had again, and the answer can do without it.
       if (isReference(item) && (isMarked || !id.string().startsWith("rs_"))) references.push(id);
