@@ -1,5 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { GoogleGenAI } from "@google/genai";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import OpenAI from "openai";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
@@ -27,6 +28,7 @@ beforeAll(async () => {
       Object.keys(providers).map((provider) => [`${provider}.*`, { targets: [{ provider, model: "*" }] }]),
     ),
     priced: { targets: [{ provider: "bedrock", model: "cohere.embed-v4:0", price: { input: 2, output: 0 } }] },
+    "gemini-like": { targets: [small] },
     search: {
       targets: [
         small,
@@ -79,6 +81,14 @@ test.each([
     expect([data[inputs - 1], data[0]].map(({ embedding }) => [...embedding])).toEqual([last, first]);
   },
 );
+
+test.each([false, true])("Google's SDK gets OpenAI's vectors, with vertexai: %s", async (vertexai) => {
+  const { models } = new GoogleGenAI({ vertexai, apiKey: KEY, httpOptions: { baseUrl: gateway.url } });
+  const config = { outputDimensionality: 8, taskType: "RETRIEVAL_QUERY" };
+  const { embeddings } = await models.embedContent({ model: "gemini-like", contents: "hi", config });
+  expect(embeddings.map(({ values }) => values.length)).toEqual([8]);
+  expect(simulator.requests[0].body).toEqual({ model: "text-embedding-3-small", input: ["hi"], dimensions: 8 });
+});
 
 test("the batches of a call make one ledger row, with the provider's count", async () => {
   const reply = await gateway.post("/v1/embeddings", { model: "priced", input: texts(200) });

@@ -20,7 +20,7 @@ beforeAll(async () => {
     draw: target("gpt-image-1", { price: { input: 0, output: 40 } }),
     listen: target("whisper-1"),
     "listen-azure": target("ears", { provider: "azure" }),
-    speak: target("tts-1"),
+    speak: target("tts-1", { price: { perUse: { character: 0.000015 } } }),
     rank: target("bge-reranker", { price: { input: 1, output: 0 } }),
     "omni-*": { targets: [{ provider: "oa" }] },
     claude: target("claude-sonnet-4-6", { provider: "claude" }),
@@ -47,6 +47,14 @@ test("an image is routed by model, and priced by its tokens", async () => {
   expect(data.data).toHaveLength(2);
   expect(simulator.requests[0].body).toEqual({ model: "gpt-image-1", prompt: "a fox", n: 2 });
   expect(await gateway.row(response)).toMatchObject({ estimated: false, tokens: { output: 544 }, costUsd: "0.02176" });
+});
+
+test("an edit's input image has no price of its own, so its row is an estimate", async () => {
+  const usage = { input_tokens: 300, input_tokens_details: { image_tokens: 290 }, output_tokens: 100 };
+  simulator.next({ raw: { body: { data: [], usage } } });
+  const image = [await toFile(Buffer.from("a"), "a.png"), await toFile(Buffer.from("b"), "b.png")];
+  const { response } = await openai.images.edit({ model: "draw", prompt: "a fox", image }).withResponse();
+  expect(await gateway.row(response)).toMatchObject({ estimated: true, tokens: { input: 300, output: 100 } });
 });
 
 test("an upload arrives whole under the provider's model name, and is priced by its length", async () => {

@@ -156,6 +156,25 @@ describe("a stored response", () => {
   });
 });
 
+test("a response that is queued in the background is charged its cap, as an estimate", async () => {
+  nextReply = { body: { id: "resp_1", object: "response", status: "queued", output: [], usage: null } };
+  const call = as("alice").responses.create({ model: "talk", input: "hi", background: true, max_output_tokens: 500 });
+  const { data, response } = await call.withResponse();
+  expect(await gateway.row(response)).toMatchObject({ estimated: true, tokens: { output: 500 } });
+  await as("alice").responses.cancel(data.id);
+  expect(kept[1].call).toBe("POST /v1/responses/resp_1/cancel");
+});
+
+test("a stored response is compacted where it is", async () => {
+  const { id } = await store();
+  const { output } = await as("alice").responses.compact({ model: "both", previous_response_id: id, input: "more" });
+  expect(output.at(-1)).toMatchObject({ type: "compaction" });
+  expect(second.requests[1]).toMatchObject({
+    path: "/v1/responses/compact",
+    body: { previous_response_id: unmarked(id) },
+  });
+});
+
 test("a conversation belongs to the app that made it", async () => {
   nextReply = { body: { id: "conv_1", object: "conversation" } };
   const { id } = await as("alice").conversations.create({});

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import Anthropic from "@anthropic-ai/sdk";
+import { GoogleGenAI } from "@google/genai";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import OpenAI from "openai";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
@@ -292,10 +293,9 @@ describe("the list of models", () => {
     });
   });
 
-  test.each(["v1", "v1beta"])("has Gemini's shape for its clients, under /%s", async (version) => {
-    const reply = await fetch(`${gateway.url}/${version}/models`, { headers: { "x-goog-api-key": KEY } });
-    expect(await reply.json()).toMatchObject({
-      models: [{ name: "models/opaque" }, { name: "models/claude-rescued" }],
-    });
+  test.each(["v1", "v1beta"])("is read by Google's SDK, under /%s", async (apiVersion) => {
+    const { models } = new GoogleGenAI({ apiKey: KEY, httpOptions: { baseUrl: gateway.url, apiVersion } });
+    expect(await Array.fromAsync(await models.list())).toMatchObject([{ name: "models/opaque" }, { name: "models/claude-rescued" }]);
+    expect(await models.get({ model: "opaque" })).toMatchObject({ displayName: "opaque" });
   });
 });

@@ -16,7 +16,8 @@ const FINISH: StreamEvent = { type: "finish", reason: "end" };
 export function replyReader(service: Service, expected: Expectation): ReplyReader {
   const usageIn = (json: Json | undefined): StreamEvent => {
     const counted = json && tryCount(json, service);
-    return { type: "usage", usage: counted ?? expected.usage, final: counted !== undefined || expected.exact === true };
+    const final = json && counted ? !hasImageInput(json) : expected.exact === true;
+    return { type: "usage", usage: counted ?? expected.usage, final };
   };
   return {
     error: (reply) => readError("chat", reply),
@@ -26,6 +27,11 @@ export function replyReader(service: Service, expected: Expectation): ReplyReade
     },
     stream: ({ headers }) => (isEventStream(headers) ? eventReader(usageIn) : bytesReader(usageIn(undefined))),
   };
+}
+
+/** Image tokens cost more than text, and a usage record cannot tell the two apart: its cost is then an estimate. */
+function hasImageInput(reply: Json): boolean {
+  return /"image_tokens":\s*[1-9]/.test(reply.get("usage")?.get("input_tokens_details")?.source() ?? "");
 }
 
 /** A count that cannot be read is no reason to withhold the answer. */

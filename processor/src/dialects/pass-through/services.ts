@@ -21,6 +21,8 @@ export interface Expectation {
 const BYTES_PER_TOKEN = 4;
 /** 128 kbit/s. */
 const AUDIO_BYTES_PER_SECOND = 16_000;
+/** About 1,250 tokens a minute, in which 900 characters are spoken. */
+const AUDIO_TOKENS_PER_CHARACTER = 1.4;
 
 const tokensIn = (fields: Fields, ...names: string[]): number =>
   Math.ceil(names.reduce((bytes, name) => bytes + fields.byteLength(name), 0) / BYTES_PER_TOKEN);
@@ -50,8 +52,10 @@ const transcription: Service = {
 const speech: Service = {
   expect(fields, model) {
     const characters = (fields.text("input") ?? "").replace(/[\udc00-\udfff]/g, "").length;
+    if (!model.startsWith("gpt-")) return { usage: used({ character: characters }), exact: true };
     // OpenAI's later speech models are billed by tokens, which a reply of plain audio does not report.
-    return { usage: used({ character: characters }), exact: !model.startsWith("gpt-") };
+    const output = Math.ceil(characters * AUDIO_TOKENS_PER_CHARACTER);
+    return { usage: { ...NO_USAGE, input: tokensIn(fields, "input", "instructions"), output, outputAudio: output } };
   },
 };
 

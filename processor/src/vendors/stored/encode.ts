@@ -1,8 +1,9 @@
 import { Refusal } from "../../canonical/failure.ts";
+import { NO_USAGE, type Usage } from "../../canonical/usage.ts";
 import type { ClientRequest } from "../../dialects/contract.ts";
 import { encodeFor } from "../../dialects/provider.ts";
 import { barePath } from "../../dialects/routes.ts";
-import type { Encoded, EncodeOptions, Target } from "../../dialects/target.ts";
+import type { Encoded, EncodeOptions, ReplyReader, Target } from "../../dialects/target.ts";
 import { Json, REQUEST_LIMITS } from "../../wire/json.ts";
 import type { StoredIds } from "./ids.ts";
 import { markerFor, marking } from "./reply.ts";
@@ -10,6 +11,7 @@ import { withOwnIds } from "./request.ts";
 
 /** Through `x-gateway.extra` these would go unchecked. */
 const STATE_FIELDS = ["previous_response_id", "conversation", "store", "background"];
+const UNCAPPED_BACKGROUND_TOKENS = 4096;
 
 export function isCompaction({ dialect, head }: ClientRequest): boolean {
   return dialect === "responses" && barePath(head.path).endsWith("/responses/compact");
@@ -33,12 +35,28 @@ export function encodeWithStoredState(
   // A compaction takes no output cap. Its output repeats the caller's own items, which must get no mark.
   const compacting = isCompaction(request);
   const encoded = encodeFor(opened, target, compacting ? { ...options, maxOutputTokens: undefined } : options);
+  const inBackground = json.get("background")?.boolean() ?? false;
   // A background response can be fetched for a while even when it is not stored.
-  const isKept =
-    json.get("store")?.boolean() !== false || json.get("background")?.boolean() || json.get("conversation");
+  const isKept = json.get("store")?.boolean() !== false || inBackground || json.get("conversation") !== undefined;
+  let { reader } = encoded;
+  if (isKept && ids.canMark && !compacting) reader = marking(reader, markerFor(ids, owner));
+  if (inBackground) {
+    const output = encoded.maxOutputTokens ?? UNCAPPED_BACKGROUND_TOKENS;
+    reader = charging(reader, { ...NO_USAGE, input: request.facts.inputTokens, output });
+  }
+  return { ...encoded, dropped: own ? [...own.dropped, ...encoded.dropped] : encoded.dropped, reader };
+}
+
+/** A queued response has not been counted, and no later call is sure to see its count. It must not pass for free. */
+function charging(reader: ReplyReader, usage: Usage): ReplyReader {
   return {
-    ...encoded,
-    dropped: own ? [...own.dropped, ...encoded.dropped] : encoded.dropped,
-    reader: isKept && ids.canMark && !compacting ? marking(encoded.reader, markerFor(ids, owner)) : encoded.reader,
+    error: (reply) => reader.error(reply),
+    stream: (head) => reader.stream(head),
+    whole(reply) {
+      const answer = reader.whole(reply);
+      const isQueued = answer.events.at(-1)?.type === "finish" && !answer.events.some(({ type }) => type === "usage");
+      if (!isQueued) return answer;
+      return { events: [{ type: "usage", usage, final: false }, ...answer.events], reply: () => answer.reply() };
+    },
   };
 }
