@@ -11,6 +11,7 @@ import { GoogleGenAI } from "@google/genai";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import OpenAI from "openai";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
+import { createAuthority } from "../support/certificates.ts";
 import { type Gateway, KEY, startGateway } from "../support/gateway.ts";
 
 const ARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/a1b2";
@@ -38,6 +39,7 @@ const identityServer = createServer((request, response) => {
 /** `strict` checks keys and signatures; `lenient` takes the tokens that cannot be known beforehand. */
 let strict: Simulator;
 let lenient: Simulator;
+let selfHosted: Simulator[];
 let gateway: Gateway;
 let openai: OpenAI;
 let anthropic: Anthropic;
@@ -45,6 +47,9 @@ let anthropic: Anthropic;
 beforeAll(async () => {
   strict = await startSimulator({ keys: ["provider-key"], awsKeys: { AKIDTEST: "aws-secret" } });
   lenient = await startSimulator({ allowUnknownFields: true });
+  const authority = createAuthority();
+  const tls = authority.issue("127.0.0.1");
+  selfHosted = await Promise.all([startSimulator({ tls }), startSimulator({ tls })]);
   await once(identityServer.listen(0, "127.0.0.1"), "listening");
   const identityHost = `127.0.0.1:${(identityServer.address() as AddressInfo).port}`;
   const save = (name: string, content: string | object) => {
@@ -84,6 +89,7 @@ beforeAll(async () => {
     federated: { ...vertex, credentials: `file:${save("federation.json", federation("sts"))}` },
     broken: { ...vertex, credentials: JSON.stringify(federation("broken")) },
     gke: vertex,
+    gpus: { vendor: "vllm", endpoints: selfHosted.map(({ url }) => url), caFile: authority.certFile },
   };
   const models = {
     ...Object.fromEntries(
@@ -118,7 +124,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await gateway?.stop();
-  await Promise.all([strict.close(), lenient.close()]);
+  await Promise.all([strict, lenient, ...selfHosted].map((simulator) => simulator.close()));
   identityServer.close();
   rmSync(dir, { recursive: true });
 });
@@ -200,6 +206,13 @@ describe("each vendor is called at its own URL, with its own credential", () => 
       expect(JSON.stringify(request.headers)).not.toMatch(new RegExp(`${KEY}|x-gateway|cookie|theirs|stainless`));
     }
   });
+});
+
+test("each of several endpoints is reached, with a private authority's certificate", async () => {
+  for (let call = 0; call < 100 && selfHosted.some(({ received }) => received === 0); call++) {
+    await openai.chat.completions.create({ model: "gpus/qwen3", messages: [{ role: "user", content: `hi ${call}` }] });
+  }
+  expect(selfHosted.map(({ requests }) => requests[0]?.path)).toEqual(["/v1/chat/completions", "/v1/chat/completions"]);
 });
 
 describe("cloud identities", () => {
@@ -294,8 +307,12 @@ describe("the list of models", () => {
   });
 
   test.each(["v1", "v1beta"])("is read by Google's SDK, under /%s", async (apiVersion) => {
-    const { models } = new GoogleGenAI({ apiKey: KEY, httpOptions: { baseUrl: gateway.url, apiVersion } });
-    expect(await Array.fromAsync(await models.list())).toMatchObject([{ name: "models/opaque" }, { name: "models/claude-rescued" }]);
+// The SDK's own fetch needs a global that jest hides.
+    const { models } = new GoogleGenAI({ apiKey: KEY, httpOptions: { baseUrl: gateway.url, apiVersion, fetch } });
+    expect(await Array.fromAsync(await models.list())).toMatchObject([
+      { name: "models/opaque" },
+      { name: "models/claude-rescued" },
+    ]);
     expect(await models.get({ model: "opaque" })).toMatchObject({ displayName: "opaque" });
   });
 });
