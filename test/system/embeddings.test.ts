@@ -83,7 +83,7 @@ test.each([
 );
 
 test.each([false, true])("Google's SDK gets OpenAI's vectors, with vertexai: %s", async (vertexai) => {
-// The SDK's own fetch needs a global that jest hides.
+  // The SDK's own fetch needs a global that jest hides.
   const { models } = new GoogleGenAI({ vertexai, apiKey: KEY, httpOptions: { baseUrl: gateway.url, fetch } });
   const config = { outputDimensionality: 8, taskType: "RETRIEVAL_QUERY" };
   const { embeddings } = await models.embedContent({ model: "gemini-like", contents: "hi", config });

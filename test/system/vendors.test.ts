@@ -307,7 +307,7 @@ describe("the list of models", () => {
   });
 
   test.each(["v1", "v1beta"])("is read by Google's SDK, under /%s", async (apiVersion) => {
-// The SDK's own fetch needs a global that jest hides.
+    // The SDK's own fetch needs a global that jest hides.
     const { models } = new GoogleGenAI({ apiKey: KEY, httpOptions: { baseUrl: gateway.url, apiVersion, fetch } });
     expect(await Array.fromAsync(await models.list())).toMatchObject([
       { name: "models/opaque" },

@@ -41,8 +41,14 @@ function at(value: Json | undefined, key: string): Json | undefined {
   return value?.kind === "object" ? value.get(key) : undefined;
 }
 
+/** Nearly every event is a delta, in which this key can only be the event's own. Those need not be parsed. */
+const DELTA = /^event: [\w.]+\.delta\r?\n[^{]*\{[^{]*?"item_id":"([\w-]+)(?=")/;
+
 /** For one server-sent event, whose data is on one line. */
 export function markEvent(bytes: Buffer, mark: Mark): Buffer {
+  const text = bytes.toString("latin1");
+  const [head, id] = DELTA.exec(text) ?? [];
+  if (head && id) return Buffer.from(head.slice(0, -id.length) + mark(id) + text.slice(head.length), "latin1");
   const start = bytes.indexOf("{", bytes.indexOf("data:"));
   const end = bytes.lastIndexOf("}") + 1;
   if (start < 0 || end <= start) return bytes;
