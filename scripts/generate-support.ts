@@ -88,7 +88,7 @@ function quirksRow(name: VendorName, dialect: DialectName, quirks: Quirks): stri
 }
 
 export function renderSupport(): string {
-  const sample = { model: "", baseModel: "" };
+  const sample = { model: "gpt-5", baseModel: "gpt-5" };
   const dialects = VENDOR_NAMES.map((name) => [code(name), ...DIALECT_NAMES.map((each) => dialectCell(name, each))]);
   const differences = VENDOR_NAMES.flatMap((name) =>
     surfacesOf(name).flatMap(([dialect, surface]) => quirksRow(name, dialect, surface.quirks?.(sample) ?? {})),
@@ -125,7 +125,8 @@ They are sent on as they are, so each works only if the vendor has it.
 
 ## Differences from the dialect
 
-A refused field is dropped instead, and reported, for an app with \`unsupported: drop\`.
+A refused field is dropped instead, and reported, for an app with \`unsupported: drop\`. The \`openai\` row is for
+reasoning models; an Azure \`apiVersion\` before 2024-09 gets \`max_tokens\`.
 
 ${table(["Vendor and dialect", "Refused", "Left out", "Adapted"], differences)}
 `;

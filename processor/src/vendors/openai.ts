@@ -1,10 +1,16 @@
 import { openaiEmbeddings } from "../dialects/embeddings/openai.ts";
+import type { Quirks } from "../dialects/target.ts";
 import { bearerKey, keyIn } from "./auth/api-key.ts";
 import { entraIdentity } from "./auth/entra.ts";
 import { segment } from "./paths.ts";
 import type { Site, Vendor } from "./vendor.ts";
 
 const format = openaiEmbeddings();
+
+/** These models refuse `max_tokens`. */
+const REASONING = /^(ft:)?(gpt-[5-9]|o\d)/;
+const NEWER_CAP: Quirks = { renamed: { max_tokens: "max_completion_tokens" } };
+const OLDER_CAP: Quirks = { renamed: { max_completion_tokens: "max_tokens" } };
 
 export const openai: Vendor = {
   baseUrl: "https://api.openai.com/v1",
@@ -13,7 +19,7 @@ export const openai: Vendor = {
   takes: ["project"],
   needs: ["apiKey"],
   dialects: {
-    chat: { path: () => "/chat/completions" },
+    chat: { path: () => "/chat/completions", quirks: ({ baseModel }) => (REASONING.test(baseModel) ? NEWER_CAP : {}) },
     responses: { path: () => "/responses", count: { path: () => "/responses/input_tokens" } },
   },
   embeddings: () => ({ format, path: "/embeddings" }),
@@ -52,7 +58,11 @@ export const azureOpenai: Vendor = {
   auth: keyIn("api-key", "", entraIdentity),
   takes: ["apiVersion"],
   dialects: {
-    chat: { path: (at) => azurePath("/chat/completions", at) },
+    chat: {
+      path: (at) => azurePath("/chat/completions", at),
+      // A deployment's name need not say which model it is, so the API's version decides.
+      quirks: ({ apiVersion = "v1" }) => (apiVersion >= "2024-09" ? NEWER_CAP : OLDER_CAP),
+    },
     responses: { path: (at) => azurePath("/responses", at) },
   },
   embeddings: (at) => ({ format, path: azurePath("/embeddings", at) }),

@@ -58,6 +58,15 @@ test("Mistral gets its own field names, and tool ids of nine characters", async 
   expect(dropped).toEqual(["user"]);
 });
 
+test.each([
+  { vendor: "openai", model: "gpt-5", want: { max_completion_tokens: 9 } },
+  { vendor: "openai", model: "gpt-4o", want: { max_tokens: 9 } },
+  { vendor: "azure-openai", model: "prod", want: { max_completion_tokens: 9 } },
+])("max_tokens reaches $model at $vendor as $want", async ({ vendor, model, want }) => {
+  const { body } = await send(vendor, "/v1/chat/completions", { messages, max_tokens: 9 }, { model });
+  expect(body).toEqual({ model, messages, ...want });
+});
+
 test("Groq's lack of logprobs is refused by name", async () => {
   await expect(send("groq", "/v1/chat/completions", { messages, logprobs: true })).rejects.toThrow("logprobs");
 });
