@@ -79,7 +79,7 @@ async function recorded(file: string, path: string, { settings }: Snapshot): Pro
     path,
     headers: { "content-type": "application/json" },
   });
-  if (!route || route.operation === "list-models") throw new UserError(`No model is called at the path ${path}.`);
+  if (!route || !("parse" in route)) throw new UserError(`No model is called at the path ${path}.`);
   const body = Buffer.from(readTextFile(file, settings.server.maxRequestSize));
   try {
     const { model, operation, stream, facts, json } = route.parse(body);
