@@ -92,19 +92,16 @@ else {
     );
 
     test.each(relayed)("$name reaches its own dialect as it was", async (pair) => {
-      const asked = {
-        ...HELLO[pair.client],
-        ...(pair.client === "chat" && pair.streamed && { stream_options: { include_usage: true } }),
-      };
+      const usage = pair.client === "chat" && pair.streamed && { stream_options: { include_usage: true } };
+      // The ids of a stored response would be marked for the app.
+      const asked = { ...HELLO[pair.client], ...usage, ...(pair.client === "responses" && { store: false }) };
       const reply = await gateway.post(...callTo(pair.model, pair.client, asked, { stream: pair.streamed }));
-      // Ids of stored responses are sealed for the app, and what follows a stream's last event is not waited for.
+      // OpenRouter adds a `[DONE]` after the last event of Responses, which is not waited for.
       const comparable = (bytes: Buffer) =>
-        pair.client === "responses"
-          ? bytes
-              .toString()
-              .replace(/"id": ?"[^"]*"|data: \[DONE]/g, "")
-              .trim()
-          : bytes.toString("latin1").trim();
+        bytes
+          .toString("latin1")
+          .replace(pair.client === "responses" ? "data: [DONE]" : "", "")
+          .trim();
       expect(comparable(Buffer.from(await reply.arrayBuffer()))).toBe(comparable(pair.bytes));
     });
 

@@ -55,6 +55,8 @@ else {
         const [, path] = /"message":"(\S+)/.exec(text);
         expect([path, holds(request.body, path)]).toEqual([path, true]);
 
+        // Without the stored history the call would mean something else, so not even an app that drops gets past it.
+        if (path === "previous_response_id") return;
         const dropping = await gateway.post(...call, { headers: { authorization: `Bearer ${DROPPING_KEY}` } });
         expect([dropping.status, await dropping.text()]).toEqual([200, expect.anything()]);
         expect(dropping.headers.get("x-gateway-dropped") ?? (counts ? path : "")).toContain(path);
