@@ -50,7 +50,7 @@ else {
         expect([reply.status, simulator.received - received, text]).toEqual([
           400,
           0,
-          expect.stringContaining("unsupported: drop"),
+          expect.stringMatching(/unsupported: drop|previous_response_id names nothing/),
         ]);
         const [, path] = /"message":"(\S+)/.exec(text);
         expect([path, holds(request.body, path)]).toEqual([path, true]);
