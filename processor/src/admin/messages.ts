@@ -1,0 +1,70 @@
+/** What the services' requests and replies have in common. */
+import { type Timestamp, timestampFromMs, timestampMs } from "@bufbuild/protobuf/wkt";
+import { Code, ConnectError } from "@connectrpc/connect";
+import { UserError } from "../base/errors.ts";
+import { suggest } from "../base/near-miss.ts";
+import { parseDurationMs } from "../config/values.ts";
+
+export interface Paged {
+  readonly pageSize: number;
+  readonly pageToken: string;
+}
+
+const DEFAULT_PAGE_SIZE = 100;
+const MAX_PAGE_SIZE = 1000;
+const MAX_DURATION_MS = 100 * 365 * 864e5;
+
+export function pageSizeOf({ pageSize }: Paged, most = MAX_PAGE_SIZE): number {
+  return Math.min(pageSize || DEFAULT_PAGE_SIZE, most);
+}
+
+export function numberIn({ pageToken }: Paged): number | undefined {
+  if (pageToken === "") return undefined;
+  if (!/^\d{1,15}$/.test(pageToken)) throw new UserError("page_token is not one that this list gave out.");
+  return Number(pageToken);
+}
+
+/** A page of a list that is held whole, and the token of the next. */
+export function pageOf<T>(items: readonly T[], request: Paged, most?: number): [page: T[], nextPageToken: string] {
+  const start = numberIn(request) ?? 0;
+  const end = start + pageSizeOf(request, most);
+  return [items.slice(start, end), end < items.length ? String(end) : ""];
+}
+
+/** For a query that was limited to the page's size: only a full page can have a successor. */
+export function tokenAfter<T>(rows: readonly T[], request: Paged, keyOf: (row: T) => string | number): string {
+  const last = rows[pageSizeOf(request) - 1];
+  return last === undefined ? "" : String(keyOf(last));
+}
+
+export function stamp(atMs: number | null | undefined): Timestamp | undefined {
+  return typeof atMs === "number" ? timestampFromMs(atMs) : undefined;
+}
+
+export function periodIn({ from, to }: { from?: Timestamp; to?: Timestamp }): { fromMs?: number; toMs?: number } {
+  return { fromMs: from && timestampMs(from), toMs: to && timestampMs(to) };
+}
+
+export function durationIn(field: string, text: string): number {
+  const ms = parseDurationMs(text);
+  if (ms !== undefined && ms <= MAX_DURATION_MS) return ms;
+  throw new UserError(`${field} must be a duration with a unit, such as 30m, 12h or 90d, and at most 100 years.`);
+}
+
+export function choiceIn<Choice extends string>(field: string, text: string, choices: readonly Choice[]): Choice {
+  const choice = choices.find((each) => each === text);
+  if (choice !== undefined) return choice;
+  throw new UserError(`${field} is not a known choice. ${suggest(text, choices)}`);
+}
+
+export function notFound(what: string): ConnectError {
+  return new ConnectError(`There is no ${what}.`, Code.NotFound);
+}
+
+export function refused(message: string): ConnectError {
+  return new ConnectError(message, Code.FailedPrecondition);
+}
+
+export function denied(message: string): ConnectError {
+  return new ConnectError(message, Code.PermissionDenied);
+}
