@@ -1,14 +1,13 @@
-import { globSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import { VENDORS } from "../processor/src/vendors/index.ts";
+import { allRecordings, NO_RECORDINGS } from "../test/support/recordings.ts";
 import { RECORDED, renderSupport, SUPPORT_FILE } from "./generate-support.ts";
 
 test("docs/support.md is current; npm run generate:support rewrites it", () => {
   expect(readFileSync(SUPPORT_FILE, "utf8")).toBe(renderSupport());
 });
 
-const folder = process.env.SLUICE_RECORDINGS;
 const DIALECTS = {
   "openai-chat": "chat",
   "openai-responses": "responses",
@@ -16,10 +15,9 @@ const DIALECTS = {
   "bedrock-converse": "converse",
 };
 
-if (folder) {
+if (allRecordings.length > 0) {
   test("each claim of a recording has one", () => {
-    const found = globSync("*/*.json", { cwd: folder })
-      .map((name) => JSON.parse(readFileSync(join(folder, name), "utf8")))
+    const found = allRecordings
       .filter(({ response, tags }) => response.status === 200 && !tags.includes("count-tokens"))
       .map(({ provider, wire, tags }) => {
         const vendor = provider in VENDORS ? provider : "openai-compatible";
@@ -29,5 +27,5 @@ if (folder) {
     expect(claimed.filter((claim) => !found.includes(claim))).toEqual([]);
   });
 } else {
-  test.todo("claims of recordings: skipped, since SLUICE_RECORDINGS names no folder of recordings");
+  test.todo(`claims of recordings: ${NO_RECORDINGS}`);
 }

@@ -1,5 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const DIALECTS = {
   "openai-chat": "chat",
@@ -9,13 +10,17 @@ const DIALECTS = {
   "bedrock-converse": "converse",
 };
 
-const folder = process.env.SLUICE_RECORDINGS;
+const folder = process.env.SLUICE_RECORDINGS ?? fileURLToPath(new URL("../../../shared/recordings", import.meta.url));
 
-export const NO_RECORDINGS = "skipped, since SLUICE_RECORDINGS names no folder of recordings";
+export const NO_RECORDINGS = "skipped, since there are no recordings in SLUICE_RECORDINGS or ../shared/recordings";
 
-/** Exchanges with real providers that generate or count tokens. They are not part of the repository. */
-export const recordings = (folder ? globSync("*/*.json", { cwd: folder }).sort() : [])
-  .map((name) => ({ name, ...JSON.parse(readFileSync(join(folder ?? "", name), "utf8")) }))
+/** Exchanges with real providers. They are not part of the repository. */
+export const allRecordings = globSync("*/*.json", { cwd: folder })
+  .sort()
+  .map((name) => ({ name, ...JSON.parse(readFileSync(join(folder, name), "utf8")) }));
+
+/** Those that generate or count tokens. */
+export const recordings = allRecordings
   .filter(({ wire }) => wire in DIALECTS)
   .map((recording) => {
     const { body, bodyText, bodyBase64 } = recording.response;

@@ -1,10 +1,9 @@
-import { globSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { GoogleGenAI } from "@google/genai";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import OpenAI from "openai";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
 import { type Gateway, KEY, startGateway } from "../support/gateway.ts";
+import { allRecordings, NO_RECORDINGS } from "../support/recordings.ts";
 
 let simulator: Simulator;
 let gateway: Gateway;
@@ -116,14 +115,13 @@ test.each([
   });
 });
 
-const folder = process.env.SLUICE_RECORDINGS;
-const recordings = (folder ? globSync("embeddings/*.json", { cwd: folder }) : [])
-  .map((name) => ({ name, ...JSON.parse(readFileSync(join(folder, name), "utf8")) }))
+const recordings = allRecordings
+  .filter(({ wire }) => wire === "embeddings")
   // Cohere's own API is not a vendor here; its models are reached through Bedrock.
   .filter(({ provider }) => provider !== "cohere");
 
 if (recordings.length === 0) {
-  test.todo("recorded embeddings: skipped, since SLUICE_RECORDINGS names no folder of recordings");
+  test.todo(`recorded embeddings: ${NO_RECORDINGS}`);
 } else {
   describe.each(recordings)("$name", ({ provider, request, response, expect: want }) => {
     const inPath = /\/models?\/([^/]+?)(?:\/invoke|:\w+)$/.exec(request.url)?.[1];

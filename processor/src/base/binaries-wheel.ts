@@ -62,7 +62,8 @@ async function withPip(pip: string, wheel: Wheel, folder: string): Promise<Buffe
 }
 
 async function fromIndex(wheel: Wheel): Promise<Buffer> {
-  const index = (process.env.PIP_INDEX_URL ?? "").replace(/\/*$/, "/");
+  const index = process.env.PIP_INDEX_URL?.replace(/\/*$/, "/");
+  if (!index) throw new Error("there is no pip; install it, or set PIP_INDEX_URL to a package index's simple API");
   if (!URL.canParse(index)) throw new Error("PIP_INDEX_URL is not a URL");
   const page = new URL(`${wheel.project}/`, index);
   const links = (await get(page)).toString().matchAll(/href="([^"]+)"/g);

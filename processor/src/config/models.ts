@@ -47,10 +47,17 @@ export function modelFinder(settings: Settings, providers: Providers): Snapshot[
     const alias = aliasOf(name);
     const modelSettings = alias === undefined ? undefined : declared.get(alias);
     if (alias === undefined || !modelSettings) return undefined;
-    const model = { name, alias, settings: modelSettings, targets: targetsOf(name, alias, modelSettings) };
+    const model = { name, alias, settings: modelSettings, targets: withRivals(targetsOf(name, alias, modelSettings)) };
     resolved.set(name, model);
     return model;
   };
+}
+
+function withRivals(targets: readonly Target[]): Target[] {
+  return targets.map((target) => ({
+    ...target,
+    rivals: targets.filter(({ account }) => account.issuer !== target.account.issuer),
+  }));
 }
 
 /** What lies between the pattern's first and last `*`. */

@@ -9,6 +9,7 @@ import { replyReader } from "./reply-reader.ts";
 import { foldKey } from "./shared/keys.ts";
 import { legalise } from "./shared/legalise.ts";
 import { Losses } from "./shared/losses.ts";
+import { withOwnSignatures } from "./shared/own-signatures.ts";
 import { DEFAULTS } from "./shared/settings.ts";
 import { Survey } from "./shared/survey.ts";
 import type { ToolAliases } from "./shared/tools.ts";
@@ -45,7 +46,7 @@ export function encodeFor(request: ClientRequest, target: Target, options: Encod
     const legal = legalise(client.decode(body, job.losses), provider.rules, job);
     aliases = legal.aliases;
     body = Json.parse(Buffer.from(writeJson(provider.encode(legal.conversation, job))));
-  }
+  } else if (target.dialect !== "chat") body = withOwnSignatures(body, target.dialect, target.issuer);
   if (options.extra && !counting) {
     // In a pass of its own, so that the last one sees these fields and sets the cap among them.
     const added = new Splice(body);
@@ -65,6 +66,7 @@ export function encodeFor(request: ClientRequest, target: Target, options: Encod
     writer,
     counting,
     relay,
+    tagsOwn: !job.translated && target.hasRivals === true && target.dialect !== "chat",
     hideUsage: relay && writer.hidesUsage === true,
     aliases,
     skipSpace: target.quirks.prefill === true && options.continueFrom?.at(-1)?.trim() === "",

@@ -2,7 +2,8 @@ import { messageOf } from "../base/errors.ts";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { StreamEvent } from "../canonical/events.ts";
 import { type Failure, type FailureKind, failure } from "../canonical/failure.ts";
-import { EVENT_STREAM_TYPE, EventStreamFramer } from "../wire/event-stream.ts";
+import { tag } from "../canonical/signature.ts";
+import { EVENT_STREAM_TYPE, EventStreamFramer, eventFrames } from "../wire/event-stream.ts";
 import type { ReplyHead, WholeReply } from "../wire/http.ts";
 import { Json } from "../wire/json.ts";
 import { type Framer, SseFramer, sseEvent, type WireFrame } from "../wire/sse.ts";
@@ -11,6 +12,7 @@ import type { AnswerReader, AnswerWriter } from "./codec.ts";
 import { CODECS } from "./codecs.ts";
 import type { Frame, StreamReader } from "./contract.ts";
 import { readError, readErrorEvent } from "./shared/errors.ts";
+import { withTaggedSignatures } from "./shared/own-signatures.ts";
 import { textAt } from "./shared/reading.ts";
 import type { ToolAliases } from "./shared/tools.ts";
 import { jsonReply } from "./shared/writing.ts";
@@ -25,6 +27,8 @@ export interface Reading {
   readonly counting: boolean;
   /** The provider's bytes can go to the client as they are. */
   readonly relay: boolean;
+  /** Signatures are tagged although the client speaks the provider's dialect. */
+  readonly tagsOwn: boolean;
   /** We asked for usage and the client did not. */
   readonly hideUsage: boolean;
   readonly aliases?: ToolAliases;
@@ -46,13 +50,20 @@ export function replyReader(reading: Reading): ReplyReader {
 
 function readWhole(reading: Reading, { body }: WholeReply): ReturnType<ReplyReader["whole"]> {
   let events: StreamEvent[] = [];
+  let relayed = body;
   try {
-    CODECS[reading.provider].provider.answerReader(reading.issuer).whole(Json.parse(body), events);
+    const json = Json.parse(body);
+    CODECS[reading.provider].provider.answerReader(reading.issuer).whole(json, events);
+    relayed = tagged(reading, json) ?? body;
   } catch (error) {
     events.push(unreadable("malformed", error));
   }
   events = new Adapter(reading).adapt(events);
-  return { events, reply: () => (reading.relay ? jsonReply(body) : writeWhole(reading.writer, events)) };
+  return { events, reply: () => (reading.relay ? jsonReply(relayed) : writeWhole(reading.writer, events)) };
+}
+
+function tagged({ relay, tagsOwn, provider, issuer }: Reading, answer: Json): Buffer | undefined {
+  return relay && tagsOwn ? withTaggedSignatures(answer, provider, issuer) : undefined;
 }
 
 function readCount({ client, provider }: Reading, { body }: WholeReply): ReturnType<ReplyReader["whole"]> {
@@ -97,13 +108,20 @@ class Adapter {
       this.#skipSpace = text === "";
       return { ...event, text };
     }
-    if (client === provider) return event;
+    if (client === provider) return this.#reading.tagsOwn ? withTag(event) : event;
     if (event.type === "tool-start") return { ...event, ...aliases?.get(event.name) };
     if (event.type === "native") return { type: "working" };
     if (event.type !== "finish" || event.reason !== "other") return event;
     const message = `The model stopped without a usable answer (${event.native?.text.slice(0, 80)}).`;
     return { type: "failure", failure: failure("malformed", message, { code: "unusable_answer" }) };
   }
+}
+
+function withTag(event: StreamEvent): StreamEvent {
+  if (!("signature" in event) || !event.signature) return event;
+  // A redacted block of Converse may come in pieces, which a tag could not span.
+  if (event.signature.redacted && event.signature.dialect === "converse") return event;
+  return { ...event, signature: { ...event.signature, value: tag(event.signature) } };
 }
 
 class ProviderStream implements StreamReader {
@@ -170,7 +188,16 @@ class ProviderStream implements StreamReader {
     const events: StreamEvent[] = [];
     this.#reader.frame(json, name, events);
     const hidden = this.#reading.hideUsage && events.at(-1)?.type === "usage" && !json.get("choices")?.items().length;
-    this.#emit(events, hidden ? NOTHING : bytes);
+    const edited = tagged(this.#reading, json)?.toString();
+    this.#emit(
+      events,
+      hidden ? NOTHING : edited === undefined ? bytes : this.#frame(edited, name ?? textAt(json, "type")),
+    );
+  }
+
+  #frame(json: string, name: string): Buffer {
+    if (this.#reading.provider === "converse") return eventFrames("event", name)(json);
+    return Buffer.from(sseEvent(json, name || undefined));
   }
 
   #close(announced: boolean, bytes: Buffer): void {

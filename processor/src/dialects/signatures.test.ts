@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { HELLO, requestIn, translate } from "../../../test/support/translation.ts";
+import { HELLO, readBack, requestIn, translate, written } from "../../../test/support/translation.ts";
 import { DIALECT_NAMES } from "../canonical/dialect-name.ts";
 
 /** How each client answers the one call in a reply, echoing the reply as its SDK would. */
@@ -135,4 +135,25 @@ test("unsigned reasoning goes back to a provider that demands it, and not to Cla
   expect(translate("messages", "messages", next).sent.messages[1].content).toEqual([
     { type: "tool_use", id: "c", name: "f", input: {} },
   ]);
+});
+
+describe.each(DIALECT_NAMES.filter((dialect) => dialect !== "chat"))("%s with two accounts of its own", (dialect) => {
+  const [answer] = SIGNED[dialect];
+  const signaturesIn = (text: string) => text.match(/c2ln/g)?.length ?? 0;
+
+  test.each([false, true])("returns a signature to its issuer alone (rewritten: %s)", (rewriteAnswer) => {
+    const { reply } = translate(dialect, dialect, undefined, { hasRivals: true, rewriteAnswer }).whole(answer);
+    const next = NEXT_TURN[dialect](reply);
+    const sentTo = (issuer: string) => translate(dialect, dialect, next, { issuer }).text;
+    expect(requestIn(dialect, next).facts.issuers).toEqual(["home"]);
+    expect([signaturesIn(sentTo("home")), signaturesIn(sentTo("away"))]).toEqual([1, 0]);
+    expect(sentTo("home") + sentTo("away")).not.toContain("c2x1aWNl");
+  });
+
+  test("tags it in a stream, which still reads whole", () => {
+    const wire = written(dialect, [...translate(dialect, dialect).whole(answer).events], true);
+    const { bytes, text } = translate(dialect, dialect, undefined, { hasRivals: true, stream: true }).stream([wire]);
+    expect(text).not.toContain('"c2ln"');
+    expect(JSON.stringify(readBack(dialect, bytes, true))).toContain("c2x1aWNl");
+  });
 });

@@ -45,6 +45,8 @@ export interface Target {
   readonly model: string;
   /** Names the account in the signatures that it issues: letters and digits, and short. */
   readonly issuer: string;
+  /** Another account may get the next turn in this same dialect, so even untranslated signatures need their tag. */
+  readonly hasRivals?: boolean;
   readonly capabilities: Capabilities;
   readonly quirks: Quirks;
 }

@@ -1,18 +1,14 @@
-import { globSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { allRecordings, NO_RECORDINGS } from "../../../test/support/recordings.ts";
 import { startSimulator } from "./index.ts";
 
-const folder = process.env.SLUICE_RECORDINGS;
 const FIRST_PARTIES = ["openai", "azure-openai", "anthropic", "bedrock", "gemini", "vertex"];
 
-const accepted = (folder ? globSync("*/*.json", { cwd: folder }) : [])
-  .map((name) => ({ name, ...JSON.parse(readFileSync(join(folder, name), "utf8")) }))
-  .filter(
-    ({ provider, request, response }) => FIRST_PARTIES.includes(provider) && request.body && response.status === 200,
-  );
+const accepted = allRecordings.filter(
+  ({ provider, request, response }) => FIRST_PARTIES.includes(provider) && request.body && response.status === 200,
+);
 
-if (folder) {
+if (allRecordings.length > 0) {
   describe("requests that real providers accepted", () => {
     let simulator;
     beforeAll(async () => {
@@ -37,5 +33,5 @@ if (folder) {
     });
   });
 } else {
-  test.todo("requests that real providers accepted: skipped, since SLUICE_RECORDINGS names no folder of recordings");
+  test.todo(`requests that real providers accepted: ${NO_RECORDINGS}`);
 }

@@ -47,6 +47,8 @@ export interface Destination {
   /** Absent: the client's if the vendor has it, else the vendor's own. */
   readonly dialect?: DialectName;
   readonly capabilities: Capabilities;
+  /** The model's targets at other accounts, any of which may get the conversation's next turn. */
+  readonly rivals?: readonly Destination[];
 }
 
 /** What the pipeline wants changed on the way to one target. */

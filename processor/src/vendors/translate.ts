@@ -58,7 +58,9 @@ function translateConversation(request: ClientRequest, destination: Destination,
 
   const quirks = surface.quirks?.(at) ?? {};
   const capabilities = { ...surface.capabilities?.(at), ...destination.capabilities };
-  const target = { dialect, model, issuer: account.issuer, capabilities, quirks };
+  const hasRivals =
+    dialect === request.dialect && destination.rivals?.some((rival) => dialectFor(rival, dialect) === dialect);
+  const target = { dialect, model, issuer: account.issuer, hasRivals, capabilities, quirks };
   const encoded =
     dialect === "responses" && request.dialect === "responses" && options.owner !== undefined
       ? encodeWithStoredState(request, target, options, account.storedIds, options.owner)

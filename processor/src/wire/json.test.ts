@@ -24,8 +24,8 @@ function accepts(read: () => unknown) {
 }
 
 describe("reading", () => {
-  test("gives the values that JSON.parse gives", () => {
-    fc.assert(
+  test("gives the values that JSON.parse gives", async () => {
+    await fc.assert(
       fc.property(fc.jsonValue({ stringUnit: "grapheme" }), fc.nat(2), (value, indent) => {
         const text = JSON.stringify(value, undefined, indent);
         expect(toValue(parse(text))).toEqual(JSON.parse(text));
@@ -34,9 +34,9 @@ describe("reading", () => {
     );
   });
 
-  test("accepts exactly the damaged texts that JSON.parse accepts", () => {
+  test("accepts exactly the damaged texts that JSON.parse accepts", async () => {
     const scrap = fc.constantFrom("", ...'{}[],:"\\ \n\0-+.0eEu1tfn'.split(""));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.json(), fc.nat(), fc.nat(2), scrap, (valid, position, removed, inserted) => {
         const at = position % (valid.length + 1);
         const text = valid.slice(0, at) + inserted + valid.slice(at + removed);
@@ -85,10 +85,10 @@ describe("splicing", () => {
     expect(spliced(splice)).toBe('{ "model" : "b",\n"n":9007199254740993 ,"new":1.0}');
   });
 
-  test("any edits of an object give what the same edits of its value give", () => {
+  test("any edits of an object give what the same edits of its value give", async () => {
     const key = fc.constantFrom("a", "b", "c", "d");
     const edit = fc.tuple(key, fc.option(fc.integer(), { nil: undefined, freq: 2 }));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.dictionary(key, fc.jsonValue()), fc.array(edit), fc.nat(2), (object, edits, indent) => {
         const json = parse(JSON.stringify(object, undefined, indent));
         const expected = JSON.parse(json.source());
@@ -104,8 +104,8 @@ describe("splicing", () => {
     );
   });
 
-  test("removes any items of an array, and appends", () => {
-    fc.assert(
+  test("removes any items of an array, and appends", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.boolean()), fc.array(fc.integer()), (kept, added) => {
         const json = parse(JSON.stringify(kept, undefined, 1));
         const splice = new Splice(json);

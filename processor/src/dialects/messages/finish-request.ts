@@ -62,7 +62,7 @@ function repairHistory(messages: Json, splice: Splice, { losses, target }: Job):
       if (block.get("type")?.is("tool_use")) repairCallId(block.get("id"), splice, rules.callId);
       else if (block.get("type")?.is("tool_result")) repairCallId(block.get("tool_use_id"), splice, rules.callId);
     }
-    const foreign = tagged ? blocks.filter((block) => untag(textAt(block, "signature"))) : [];
+    const foreign = tagged ? blocks.filter((block) => untag(textAt(block, "signature") || textAt(block, "data"))) : [];
     if (foreign.length === 0) continue;
     losses.hint("reasoning_history");
     if (foreign.length === blocks.length) splice.remove(messages, message);
