@@ -28,6 +28,10 @@ const PROGRAMS = {
   },
   "nats-server": { debian: "nats-server", elsewhere: "/usr/sbin/nats-server" },
   postgres: { conda: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/postgres", refusesRoot: true },
+  etcd: { conda: "etcd" },
+  "kube-apiserver": { conda: "kubernetes-server=1.34" },
+  helm: { conda: "kubernetes-helm=4" },
+  actionlint: { conda: "actionlint" },
   "llama-server": { conda: "llama.cpp=*=cpu*" },
 } satisfies Record<string, Program>;
 
