@@ -12,11 +12,10 @@ const DIMENSIONS: readonly SpendDimension[] = ["team", "app", "key", "environmen
 const READ_LIMIT_MS = 10_000;
 const FIRST_DELAY_MS = 1_000;
 const RETRY_DELAY_MS = 5_000;
-const LAST_DELAY_MS = 300_000;
 
 /**
  * Brings the ledger's totals into the budgets' counters. The ledger lags behind whatever made a reading necessary,
- * so each is followed by more, ever further apart.
+ * so each is followed by more, ever further apart, up to the interval at which other regions' spend is wanted.
  */
 export class Restorer {
   readonly #books: Books;
@@ -61,8 +60,9 @@ export class Restorer {
     }
     if (this.#state !== "reading") return;
     this.#state = "idle";
-    const delayMs = this.#failing ? Math.min(this.#delayMs, RETRY_DELAY_MS) : this.#delayMs;
-    this.#delayMs = Math.min(delayMs * 2, LAST_DELAY_MS);
+    const { ledgerInterval } = this.#rulebook().snapshot.settings.quota;
+    const delayMs = Math.min(this.#delayMs, ledgerInterval, this.#failing ? RETRY_DELAY_MS : ledgerInterval);
+    this.#delayMs = delayMs * 2;
     this.#timer = this.#books.clock.after(delayMs, () => void this.#read());
   }
 

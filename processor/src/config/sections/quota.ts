@@ -102,6 +102,9 @@ export const quotaFields = {
       assumedOutputTokens: count
         .default(32_000)
         .describe("The worst case of an answer when neither the call nor the target has a cap."),
+      ledgerInterval: positiveDuration
+        .prefault("5m")
+        .describe("How often each worker reads spend from the ledger. Budgets learn of other regions' spend this way."),
       maxCounters: count
         .default(250_000)
         .describe("Per team and worker. Beyond it, users and tenants that need a new counter are refused."),
