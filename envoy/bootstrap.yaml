@@ -9,7 +9,7 @@ admin:
   ignore_global_conn_limit: true
 
 static_resources:
-  listeners: [$frontListener, $providerListener, $tunnelListener]
+  listeners: [$frontListener, $attachListener, $providerListener, $tunnelListener]
   clusters: [$processorCluster, $proxyCluster]
 
 # Providers come and go while Envoy runs. It rereads the file when another is renamed into its place.

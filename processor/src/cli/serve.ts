@@ -28,7 +28,7 @@ async function serve(options: ServeOptions): Promise<void> {
   try {
     const gateway = await supervise(quick?.source ?? given, () => findEnvoy(options.envoy));
     console.log(`Sluice is ready at ${gateway.url}${quick ? welcome(quick, gateway.url) : ""}`);
-    await signals.first;
+    await Promise.race([signals.first, gateway.stopRequested]);
     await gateway.stop(signals.second);
   } finally {
     await quick?.close();

@@ -44,9 +44,13 @@ export class EnvoyAdmin {
     await this.#call("POST", "/drain_listeners?graceful&inboundonly");
   }
 
+  async quit(): Promise<void> {
+    await this.#call("POST", "/quitquitquit");
+  }
+
   /** Whether no call is open and every answer has left. Idle connections do not count. */
   async isQuiet(): Promise<boolean> {
-    const stats = await this.stats(String.raw`^http\.front\.downstream_(rq_active|cx_tx_bytes_buffered)$`);
+    const stats = await this.stats(String.raw`^http\.(front|attach)\.downstream_(rq_active|cx_tx_bytes_buffered)$`);
     return [...stats.values()].every((value) => value === "0");
   }
 

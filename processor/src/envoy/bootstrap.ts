@@ -5,7 +5,7 @@ import { type Config, seconds, template, type Values } from "./template.ts";
 
 /** The part of the configuration that Envoy reads once. */
 export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
-  const { server } = plan.settings;
+  const { server, attach } = plan.settings;
   const proxy = proxyOf(plan);
   const shared = {
     idleTimeout: seconds(server.idleTimeout),
@@ -19,6 +19,8 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
     clustersFile: files.clusters,
     maxConnections: server.maxConnections,
     frontListener: frontListener(plan, files, shared),
+    attachListener:
+      attach && template("attach-listener", { ...shared, ...attach.listen, dualStack: attach.listen.host === "::" }),
     providerListener: template("provider-listener", { ...shared, providerSocket: socketPath(plan.providerSocket) }),
     processorCluster: template("processor-cluster", {
       ...shared,

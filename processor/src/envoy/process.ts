@@ -18,8 +18,8 @@ function abridge(line: string): string {
   return line.length <= 800 ? line : `${line.slice(0, 120)} … ${line.slice(-600)}`;
 }
 
-export function spawnEnvoy(binary: string, bootstrapFile: string, threads: number, log: Log): EnvoyProcess {
-  const flags = [
+export function envoyFlags(bootstrapFile: string, threads: number): string[] {
+  return [
     ["--config-path", bootstrapFile],
     ["--concurrency", String(threads)],
     // Hot restart claims shared memory and a socket by a number that all Envoys on a machine would have to agree on.
@@ -27,9 +27,15 @@ export function spawnEnvoy(binary: string, bootstrapFile: string, threads: numbe
     ["--drain-time-s", "0", "--drain-strategy", "immediate"],
     // Never lower: at debug, Envoy prints headers, and so keys.
     ["--log-level", "warn", "--log-format", "%v", "--log-format-escaped"],
-  ];
+  ].flat();
+}
+
+export function spawnEnvoy(binary: string, bootstrapFile: string, threads: number, log: Log): EnvoyProcess {
   // In a process group of its own, or Ctrl-C would reach it directly and cut every stream.
-  const child = spawn(binary, flags.flat(), { detached: true, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(binary, envoyFlags(bootstrapFile, threads), {
+    detached: true,
+    stdio: ["ignore", "ignore", "pipe"],
+  });
 
   let running = true;
   let complaint = "";

@@ -10,6 +10,8 @@ import { type Rendered, renderEnvoy, renderWorkers } from "./render.ts";
 
 export interface EnvoyOptions {
   readonly binary: string;
+  /** In place of running `binary` as a child. */
+  readonly launch?: (bootstrapFile: string, threads: number) => EnvoyProcess;
   /** For its configuration and admin socket: see `createRunDirectory`. */
   readonly dir: string;
   readonly plan: EnvoyPlan;
@@ -127,9 +129,10 @@ export class Envoy {
   }
 
   #spawn(): EnvoyProcess {
-    const { binary, log } = this.#options;
+    const { binary, launch, log } = this.#options;
     const threads = this.#plan.settings.server.envoyThreads ?? Math.max(this.#workers.length, 1);
-    return spawnEnvoy(binary, this.#rendered.bootstrapFile, threads, log);
+    const { bootstrapFile } = this.#rendered;
+    return launch?.(bootstrapFile, threads) ?? spawnEnvoy(binary, bootstrapFile, threads, log);
   }
 
   #supervise(backoffMs: number): void {
@@ -149,12 +152,12 @@ export class Envoy {
 
   #withStartingListeners(plan: EnvoyPlan): EnvoyPlan {
     const { settings: was, proxyUrl, providerSocket } = this.#options.plan;
-    const fixed = ({ settings: { listen, server, proxy, tls }, proxyUrl }: EnvoyPlan): unknown => [
-      [listen, server, proxy, tls === undefined],
+    const fixed = ({ settings: { listen, attach, server, proxy, tls }, proxyUrl }: EnvoyPlan): unknown => [
+      [listen, attach, server, proxy, tls === undefined],
       proxyUrl?.reveal(),
     ];
     if (!isDeepStrictEqual(fixed(plan), fixed(this.#options.plan))) {
-      this.#options.log.warn("Changes to listen, server and proxy, and turning tls on or off, need a restart.");
+      this.#options.log.warn("Changes to listen, attach, server and proxy, and turning tls on or off, need a restart.");
     }
     const tls = was.tls && (plan.settings.tls ?? this.#plan.settings.tls);
     return { ...plan, settings: { ...was, tls }, proxyUrl, providerSocket };

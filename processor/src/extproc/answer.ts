@@ -4,6 +4,8 @@ import { relayChunk, relayHead } from "./messages.ts";
 
 /** Our end of the gRPC stream that Envoy opens for one request. */
 export interface EnvoyStream {
+  /** It comes from someone else's Envoy, which cannot reach providers. */
+  readonly attached?: boolean;
   send(frame: Buffer): void;
   /** Ends it with an error, after what was sent. Envoy then resets the client, or answers 503 if it still can. */
   fail(): void;

@@ -46,7 +46,8 @@ export class EnvoyExchange implements Exchange {
   }
 
   carrier(name: CarrierName): Carrier {
-    return name === "relay" ? this.#worker.relay : { send: (request, listener) => this.#sendInline(request, listener) };
+    if (name === "relay" || this.#stream.attached) return this.#worker.relay;
+    return { send: (request, listener) => this.#sendInline(request, listener) };
   }
 
   respond(reply: WholeReply): void {

@@ -54,7 +54,10 @@ function converse(call: ServerInterceptingCallInterface, accept: (stream: EnvoyS
   const stream = new GrpcStream(call);
   const listener = accept(stream);
   call.start({
-    onReceiveMetadata: () => call.startRead(),
+    onReceiveMetadata(metadata) {
+      stream.attached = metadata.get("x-sluice-attached").length > 0;
+      call.startRead();
+    },
     onReceiveMessage(bytes: Buffer) {
       listener.message(bytes);
       call.startRead();
@@ -71,6 +74,7 @@ const NO_METADATA = new Metadata();
 
 /** Writes finished frames to the HTTP/2 stream under the call. Through grpc-js, each would be copied and awaited. */
 class GrpcStream implements EnvoyStream {
+  attached = false;
   readonly #call: ServerInterceptingCallInterface;
   readonly #http2: Http2Stream;
   #started = false;

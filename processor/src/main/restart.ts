@@ -6,9 +6,11 @@ import type { Settings } from "../config/schema.ts";
 const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   listen: (settings) => settings.listen,
   "whether there is tls": (settings) => settings.tls !== undefined,
+  attach: (settings) => settings.attach,
   server: (settings) => settings.server,
   proxy: (settings) => settings.proxy,
   dataDir: (settings) => settings.dataDir,
+  envoyDir: (settings) => settings.envoyDir,
   workers: (settings) => settings.workers,
   redis: (settings) => settings.redis,
   nats: (settings) => settings.nats,

@@ -12,6 +12,7 @@ import { formatAddress } from "../config/values.ts";
 import { createRunDirectory, type EnvoyPlan } from "../envoy/plan.ts";
 import { type Envoy, startEnvoy } from "../envoy/run.ts";
 import { EndpointsInUse } from "./endpoints.ts";
+import { externalEnvoy } from "./external-envoy.ts";
 import { startLedger } from "./ledger.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
 import { localSecret } from "./local-secret.ts";
@@ -22,6 +23,8 @@ const MAX_DEFAULT_WORKERS = 8;
 
 export interface Supervisor {
   readonly url: string;
+  /** Resolves when Envoy's own container is told to stop. */
+  readonly stopRequested: Promise<void>;
   /** Resolves once every worker runs the new config. If it is refused, the last good one stays. One at a time. */
   apply(source: ConfigSource): Promise<void>;
   /** Lets open calls finish, until the grace period ends or `impatience` resolves. */
@@ -30,13 +33,14 @@ export interface Supervisor {
 
 export async function supervise(source: ConfigSource, envoyBinary: () => Promise<string>): Promise<Supervisor> {
   let current = loadFirst(source, "supervisor");
-  const { settings, dataDir, secret, log } = current;
-  const binary = await envoyBinary();
+  const { settings, dataDir, secret, resolvePath, log } = current;
+  const external = settings.envoyDir === undefined ? undefined : externalEnvoy(resolvePath(settings.envoyDir), clock);
+  const binary = external ? "envoy" : await envoyBinary();
   const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
 
   await using parts = new AsyncDisposableStack();
-  const runDir = createRunDirectory();
-  parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
+  const runDir = external?.dir ?? createRunDirectory();
+  if (!external) parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
 
   const ledger = await startLedger({ settings, dataDir, secret, clock, log });
   parts.defer(() => ledger.stop());
@@ -67,13 +71,14 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
   parts.defer(() => workers.stop());
   await workers.start(workerCount(settings));
 
-  const front = await startEnvoy({ binary, dir: runDir, plan: planFor(current), clock, log });
+  const front = await startEnvoy({ binary, launch: external?.launch, dir: runDir, plan: planFor(current), clock, log });
   parts.defer(() => front.stop());
   envoy = front;
 
   const running = parts.move();
   return {
     url: `${settings.tls ? "https" : "http"}://${formatAddress(front.address)}`,
+    stopRequested: external?.stopRequested ?? new Promise(() => {}),
 
     async apply(nextSource) {
       const next = loadNext(nextSource, log);

@@ -3,6 +3,11 @@ import { count, duration } from "../values.ts";
 
 export const processFields = {
   dataDir: z.string().default(".sluice").describe("Holds the journal and embedded stores. Relative to this file."),
+  envoyDir: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A folder shared with Envoy's own container, which runs envoy.sh from it. Default: Sluice runs Envoy."),
   workers: count
     .max(64)
     .optional()

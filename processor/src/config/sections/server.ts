@@ -40,6 +40,10 @@ const proxy = z.strictObject({
 export const serverFields = {
   listen: address.prefault("127.0.0.1:4000").describe("Where clients connect."),
   tls: tls.optional().describe("Serves clients over TLS."),
+  attach: z
+    .strictObject({ listen: address.describe("Cleartext gRPC. No one but that Envoy may be able to reach it.") })
+    .optional()
+    .describe("Lets an Envoy of your own call the processor. `sluice attach` prints its configuration."),
   proxy: proxy.optional().describe("Reaches providers through an HTTP proxy, with CONNECT."),
   server: server.prefault({}).describe("Limits on connections, bodies and waits."),
 };
