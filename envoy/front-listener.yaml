@@ -25,6 +25,8 @@ filter_chains:
           stream_error_on_invalid_http_message: true
           # Do not believe a client's x-forwarded-for.
           use_remote_address: true
+          # The processor believes x-forwarded-client-cert only from the proxies that the config names.
+          forward_client_cert_details: $forwardedCertificates
           generate_request_id: false
           server_header_transformation: PASS_THROUGH
           # A plain client's `:scheme: http` must not reach a TLS provider.

@@ -9,3 +9,5 @@ typed_config:
       - name: front
         sds_config:
           path_config_source: {path: $certificateFile}
+    # Asks clients for a certificate. One that these authorities did not issue ends the handshake; none is allowed.
+    validation_context_sds_secret_config: $clientAuthorities

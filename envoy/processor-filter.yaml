@@ -3,6 +3,7 @@
 # keeps a copy of each request while its answer lasts: 109 KB for an open stream in place of 86.
 grpc_service:
   envoy_grpc: {cluster_name: processor}
+request_attributes: $peerAttributes
 failure_mode_allow: false
 status_on_error: {code: ServiceUnavailable}
 # One fixed set of modes. Full duplex has no buffer limit and no timeout per message, and it requires the trailers.

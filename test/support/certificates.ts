@@ -13,7 +13,7 @@ export interface KeyPair {
 }
 
 export interface Authority extends KeyPair {
-  /** A certificate for these host names and IP addresses. */
+  /** A certificate for these host names, IP addresses and URIs. */
   issue(...hosts: string[]): KeyPair;
 }
 
@@ -31,7 +31,7 @@ export function createAuthority(name = "Test authority"): Authority {
   return {
     ...authority,
     issue(...hosts) {
-      const names = hosts.map((host) => `${isIP(host) ? "IP" : "DNS"}:${host}`);
+      const names = hosts.map((host) => `${isIP(host) ? "IP" : host.includes("://") ? "URI" : "DNS"}:${host}`);
       const extensions = ["-addext", `subjectAltName=${names.join()}`, "-addext", "basicConstraints=CA:FALSE"];
       return create("Test server", ["-CA", authority.certFile, "-CAkey", authority.keyFile, ...extensions]);
     },

@@ -32,6 +32,7 @@ const PROGRAMS = {
   "kube-apiserver": { conda: "kubernetes-server=1.34" },
   helm: { conda: "kubernetes-helm=4" },
   actionlint: { conda: "actionlint" },
+  vault: { conda: "vault=2.0" },
   "llama-server": { conda: "llama.cpp=*=cpu*" },
 } satisfies Record<string, Program>;
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
+import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
 import { processFields } from "./sections/process.ts";
@@ -11,6 +12,7 @@ import {
   routingFields,
   targetRoutingFields,
 } from "./sections/routing.ts";
+import { secretsFields } from "./sections/secrets.ts";
 import { serverFields } from "./sections/server.ts";
 import { telemetryFields } from "./sections/telemetry.ts";
 import { name, secretReference } from "./values.ts";
@@ -50,6 +52,8 @@ export const configSchema = z.strictObject({
   providers: z.record(name, provider).default({}),
   models: z.record(z.string().min(1).max(256), model).default({}).describe("By name, or by a pattern with *."),
   teams: z.record(name, team).default({}),
+  ...identityFields,
+  ...secretsFields,
   ...routingFields,
   ...pricingFields,
   ...quotaFields,

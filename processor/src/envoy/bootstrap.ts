@@ -1,3 +1,4 @@
+import { identifiesPeers } from "../config/sections/identity.ts";
 import { proxyCluster } from "./clusters.ts";
 import { type EnvoyFiles, type EnvoyPlan, socketPath } from "./plan.ts";
 import { type Proxy, proxyOf } from "./proxy.ts";
@@ -34,15 +35,23 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
 
 function frontListener({ settings }: EnvoyPlan, files: EnvoyFiles, shared: Values): Config {
   const { listen, tls, server } = settings;
+  const withPeers = identifiesPeers(settings.identity);
+  const clientAuthorities = tls?.clientCaFile && {
+    name: "clients",
+    sds_config: { path_config_source: { path: files.clientAuthorities } },
+  };
   return template("front-listener", {
     ...shared,
     ...listen,
     dualStack: listen.host === "::",
-    tls: tls && template("front-tls", { certificateFile: files.certificate }),
+    tls: tls && template("front-tls", { certificateFile: files.certificate, clientAuthorities }),
+    forwardedCertificates: withPeers ? "ALWAYS_FORWARD_ONLY" : undefined,
     clientTimeout: seconds(server.clientTimeout),
     unreadTimeoutOption:
       process.platform === "linux" ? template("unread-timeout", { clientTimeoutMs: server.clientTimeout }) : undefined,
-    processorFilter: template("processor-filter"),
+    processorFilter: template("processor-filter", {
+      peerAttributes: withPeers ? template("peer-attributes") : undefined,
+    }),
   });
 }
 

@@ -24,8 +24,8 @@ function readCertificates(setting: string, path: string): [X509Certificate, ...X
   }
 }
 
-export function readAuthorities(path: string): string {
-  return readCertificates("caFile", path).join("");
+export function readAuthorities(path: string, setting = "caFile"): string {
+  return readCertificates(setting, path).join("");
 }
 
 /** The system's authorities, or Node's where it has none, and those that NODE_EXTRA_CA_CERTS names. */

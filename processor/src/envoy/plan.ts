@@ -3,12 +3,13 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
 import type { Secret } from "../base/secret.ts";
+import type { IdentitySettings } from "../config/sections/identity.ts";
 import type { ServerSettings } from "../config/sections/server.ts";
 import type { Endpoint } from "../wire/http.ts";
 
 /** All that Envoy's configuration follows from. */
 export interface EnvoyPlan {
-  readonly settings: ServerSettings;
+  readonly settings: ServerSettings & { readonly identity?: IdentitySettings };
   /** What the settings' relative paths start from. Default: the working directory. */
   readonly baseDir?: string;
   /** The value of the secret `settings.proxy.url`. */
@@ -20,7 +21,7 @@ export interface EnvoyPlan {
 }
 
 export type EnvoyFiles = Readonly<
-  Record<"bootstrap" | "clusters" | "workers" | "certificate" | "roots" | "adminSocket", string>
+  Record<"bootstrap" | "clusters" | "workers" | "certificate" | "clientAuthorities" | "roots" | "adminSocket", string>
 >;
 
 export function filesIn(dir: string): EnvoyFiles {
@@ -29,6 +30,7 @@ export function filesIn(dir: string): EnvoyFiles {
     clusters: resolve(dir, "clusters.json"),
     workers: resolve(dir, "workers.json"),
     certificate: resolve(dir, "certificate.json"),
+    clientAuthorities: resolve(dir, "client-authorities.json"),
     roots: resolve(dir, "roots.pem"),
     adminSocket: resolve(dir, "admin.sock"),
   };

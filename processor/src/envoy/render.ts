@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { bootstrap } from "./bootstrap.ts";
-import { checkKeyPair, systemAuthorities } from "./certificates.ts";
+import { checkKeyPair, readAuthorities, systemAuthorities } from "./certificates.ts";
 import { providerClusters } from "./clusters.ts";
 import { type EnvoyFiles, type EnvoyPlan, filesIn, socketPath } from "./plan.ts";
 import { proxyOf } from "./proxy.ts";
@@ -29,6 +29,7 @@ export function renderEnvoy(dir: string, plan: EnvoyPlan): Rendered {
     discovery(files.clusters, "cluster_manager.cds", providerClusters(plan, files)),
     workerList(plan.workers, files),
     ...certificate(plan, files),
+    ...clientAuthorities(plan, files),
   ];
 
   mkdirSync(dir, { recursive: true, mode: 0o750 });
@@ -80,6 +81,17 @@ function certificate({ settings: { tls }, baseDir = "." }: EnvoyPlan, files: Env
     },
   };
   return [discovery(files.certificate, "sds.front", [secret])];
+}
+
+function clientAuthorities({ settings: { tls }, baseDir = "." }: EnvoyPlan, files: EnvoyFiles): Discovery[] {
+  if (tls?.clientCaFile === undefined) return [];
+  const pem = readAuthorities(resolve(baseDir, tls.clientCaFile), "tls.clientCaFile");
+  const secret = {
+    "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
+    name: "clients",
+    validation_context: { trusted_ca: { inline_string: pem } },
+  };
+  return [discovery(files.clientAuthorities, "sds.clients", [secret])];
 }
 
 function needsRoots(plan: EnvoyPlan): boolean {

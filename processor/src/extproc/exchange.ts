@@ -1,10 +1,17 @@
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { Carrier, CarrierName, Exchange, ReplyListener } from "../pipeline/exchange.ts";
-import { byteLengthOf, type ProviderRequest, type ReplyHead, type RequestHead, type WholeReply } from "../wire/http.ts";
+import {
+  byteLengthOf,
+  type Peer,
+  type ProviderRequest,
+  type ReplyHead,
+  type RequestHead,
+  type WholeReply,
+} from "../wire/http.ts";
 import { type AnswerWriter, type EnvoyStream, relayWriter } from "./answer.ts";
 import { envoyFailure } from "./envoy-errors.ts";
 import { type Ending, InlineTrip } from "./inline.ts";
-import { type Fields, type Incoming, wholeAnswer } from "./messages.ts";
+import { type Fields, type Incoming, type Opening, wholeAnswer } from "./messages.ts";
 import { ProviderReply, type ReplyRules } from "./provider-reply.ts";
 import { type BodyRules, RequestBody } from "./request-body.ts";
 
@@ -19,6 +26,7 @@ const NOTHING = Buffer.alloc(0);
  */
 export class EnvoyExchange implements Exchange {
   readonly head: RequestHead;
+  readonly peer: Peer | undefined;
   readonly #stream: EnvoyStream;
   readonly #worker: Worker;
   readonly #body: RequestBody;
@@ -28,9 +36,10 @@ export class EnvoyExchange implements Exchange {
   #writer: AnswerWriter | undefined;
   #onLeave: (() => void) | undefined;
 
-  constructor(stream: EnvoyStream, { pseudo, headers, last }: Fields & { readonly last: boolean }, worker: Worker) {
+  constructor(stream: EnvoyStream, { pseudo, headers, last, peer }: Opening, worker: Worker) {
     const { ":method": method = "", ":authority": authority = "", ":path": path = "" } = pseudo;
     this.head = { method, authority, path, headers };
+    this.peer = peer;
     this.#stream = stream;
     this.#worker = worker;
     this.#body = new RequestBody(headers, worker);

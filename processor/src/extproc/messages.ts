@@ -1,5 +1,5 @@
 /** The ext_proc messages, as plain data coming in and gRPC frames going out. Protobuf's types stop here. */
-import { create, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { create, fromBinary, type JsonObject, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import {
   HeaderValueOption_HeaderAppendAction,
   type HeaderMap as WireHeaders,
@@ -14,7 +14,7 @@ import {
   StreamedImmediateResponseSchema,
 } from "../gen/envoy/service/ext_proc/v3/external_processor_pb.ts";
 import type { StatusCode } from "../gen/envoy/type/v3/http_status_pb.ts";
-import type { WholeReply } from "../wire/http.ts";
+import type { Peer, WholeReply } from "../wire/http.ts";
 import { chunkFramer, frame } from "./frames.ts";
 import { type HeaderList, replyHeaders } from "./headers.ts";
 
@@ -26,19 +26,27 @@ export interface Fields {
   readonly headers: Record<string, string | undefined>;
 }
 
+/** The first message of a side. */
+export interface Opening extends Fields {
+  readonly last: boolean;
+  readonly peer?: Peer;
+}
+
 export type Incoming =
-  | ({ readonly type: "headers"; readonly side: Side; readonly last: boolean } & Fields)
+  | ({ readonly type: "headers"; readonly side: Side } & Opening)
   | { readonly type: "body"; readonly side: Side; readonly last: boolean; readonly chunk: Buffer }
   | { readonly type: "trailers"; readonly side: Side; readonly names: readonly string[] }
   | { readonly type: "unknown" };
 
 export function decode(bytes: Buffer): Incoming {
-  const { request } = fromBinary(ProcessingRequestSchema, bytes, { readUnknownFields: false });
+  const { request, attributes } = fromBinary(ProcessingRequestSchema, bytes, { readUnknownFields: false });
   const side = request.case?.startsWith("request") ? "request" : "response";
   switch (request.case) {
     case "requestHeaders":
-    case "responseHeaders":
-      return { type: "headers", side, last: request.value.endOfStream, ...fieldsOf(request.value.headers) };
+    case "responseHeaders": {
+      const peer = peerIn(attributes["envoy.filters.http.ext_proc"]);
+      return { type: "headers", side, last: request.value.endOfStream, peer, ...fieldsOf(request.value.headers) };
+    }
     case "requestBody":
     case "responseBody":
       return { type: "body", side, last: request.value.endOfStream, chunk: view(request.value.body) };
@@ -48,6 +56,20 @@ export function decode(bytes: Buffer): Incoming {
     case undefined:
       return { type: "unknown" };
   }
+}
+
+function peerIn(attributes: JsonObject | undefined): Peer | undefined {
+  if (attributes === undefined) return undefined;
+  const text = (name: string): string | undefined => {
+    const value = attributes[name];
+    return typeof value === "string" && value !== "" ? value : undefined;
+  };
+  return {
+    address: text("source.address")?.replace(/^\[|\]?:\d+$/g, ""),
+    uri: text("connection.uri_san_peer_certificate"),
+    dns: text("connection.dns_san_peer_certificate"),
+    subject: text("connection.subject_peer_certificate"),
+  };
 }
 
 function view(bytes: Uint8Array): Buffer {

@@ -14,6 +14,7 @@ import { openHealth } from "../routing/health.ts";
 import { openJournal } from "../usage/journal.ts";
 import { routingAlert } from "./alerts.ts";
 import type { Remote } from "./channel.ts";
+import { openWorkloads } from "./identity.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
 import { observeCalls } from "./observer.ts";
 import type { Assignment, SupervisorMethods } from "./protocol.ts";
@@ -55,10 +56,12 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     log,
   });
 
+  let workloads = await openWorkloads(first);
   let ready = true;
   const gateway: Gateway = {
     snapshot: () => snapshot,
     isReady: () => ready,
+    workloads: () => workloads,
     hashPrompt: (body) => createHmac("sha256", promptHashKey).update(body).digest("base64url").slice(0, 22),
     observer: observeCalls(log),
     health,
@@ -74,8 +77,10 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
 
   return {
     async configure(nextSource) {
-      const next = loadNext(nextSource, log).snapshot;
+      const loaded = loadNext(nextSource, log);
+      const next = loaded.snapshot;
       await startAccounts(next);
+      workloads = await openWorkloads(loaded, workloads);
       closeAccounts(snapshot);
       snapshot = next;
       log.level = next.settings.log.level;
@@ -85,6 +90,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     async stop() {
       checks.cancel();
       await server.stop();
+      workloads?.close();
       health.close();
       await quota.close();
       await journal.stop();

@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../base/errors.ts";
 import type { Settings } from "../config/schema.ts";
+import { identifiesPeers } from "../config/sections/identity.ts";
 
 /** What processes, listeners and connections are made from. Everything else changes live. */
 const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   listen: (settings) => settings.listen,
   "whether there is tls": (settings) => settings.tls !== undefined,
   attach: (settings) => settings.attach,
+  "whether there is tls.clientCaFile": (settings) => settings.tls?.clientCaFile !== undefined,
+  "whether any of identity.rules matches a certificate or address": (settings) => identifiesPeers(settings.identity),
   server: (settings) => settings.server,
   proxy: (settings) => settings.proxy,
   dataDir: (settings) => settings.dataDir,

@@ -23,7 +23,8 @@ import { failureOf } from "./thrown.ts";
 
 export async function serveCall(gateway: Gateway, exchange: Exchange, route: Route): Promise<void> {
   const snapshot = gateway.snapshot();
-  const caller = identify(exchange.head, snapshot);
+  let caller = identify(exchange.head, snapshot);
+  if ("kind" in caller) caller = (await gateway.workloads?.()?.identify(exchange, snapshot, caller)) ?? caller;
   if ("kind" in caller) return turnAway(gateway, exchange, route.dialect, caller);
   await serveCaller({ gateway, snapshot, exchange, route, caller });
 }

@@ -1,5 +1,5 @@
 import type { Failure } from "../canonical/failure.ts";
-import type { ProviderRequest, ReplyHead, RequestHead, WholeReply } from "../wire/http.ts";
+import type { Peer, ProviderRequest, ReplyHead, RequestHead, WholeReply } from "../wire/http.ts";
 
 export type CarrierName = "relay" | "inline";
 
@@ -22,6 +22,8 @@ export interface Carrier {
 /** One client's request and the way back to it. Once the client has left, writes are ignored. */
 export interface Exchange {
   readonly head: RequestHead;
+  /** Envoy reports it only where something is decided by it. */
+  readonly peer?: Peer;
   /**
    * The whole body, decompressed. Rejects with a `Refusal` if it is over the size limit, cannot be decompressed, does
    * not fit the worker's byte budget, or the client leaves.

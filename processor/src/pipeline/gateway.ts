@@ -1,5 +1,6 @@
 import type { Clock } from "../base/clock.ts";
 import type { Snapshot } from "../config/snapshot.ts";
+import type { Workloads } from "../identity/workloads.ts";
 import type { Quota } from "../quota/contract.ts";
 import type { Health } from "../routing/health.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -11,6 +12,8 @@ export interface Gateway {
   /** The current one. A call asks once. */
   snapshot(): Snapshot;
   isReady(): boolean;
+  /** Identifies callers without keys, if the config has any. */
+  workloads?(): Workloads | undefined;
   readonly health: Health;
   readonly quota: Quota;
   readonly journal: Journal;

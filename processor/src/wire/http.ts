@@ -9,6 +9,19 @@ export interface RequestHead {
   readonly headers: HeaderMap;
 }
 
+/** The first name of each kind in a certificate that has been verified. */
+export interface CertificateNames {
+  readonly uri?: string;
+  readonly dns?: string;
+  readonly subject?: string;
+}
+
+/** The other end of a client's connection, as Envoy saw it. */
+export interface Peer extends CertificateNames {
+  /** Its IP address. */
+  readonly address?: string;
+}
+
 /** A request as it goes to a provider. Nothing may change it afterwards: it may be signed. */
 export interface ProviderRequest extends RequestHead {
   /** The Envoy cluster that holds the connections to `authority`. */

@@ -27,6 +27,11 @@ const server = z
 const tls = z.strictObject({
   certFile: z.string().min(1).describe("PEM file of the certificate, then its chain. Relative to this file."),
   keyFile: z.string().min(1).describe("PEM file of its private key, unencrypted. Relative to this file."),
+  clientCaFile: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("PEM file of the authorities whose client certificates `identity.rules` may match."),
 });
 
 const proxy = z.strictObject({
