@@ -1,0 +1,126 @@
+import { digestOf } from "../cache/digest.ts";
+import { IdempotencyKey, type Repeat } from "../cache/idempotency.ts";
+import type { Failure } from "../canonical/failure.ts";
+import { barePath } from "../dialects/routes.ts";
+import type { ReplyHead, RequestHead, WholeReply } from "../wire/http.ts";
+import type { CallFacts } from "./books.ts";
+import type { Arrival } from "./call.ts";
+import type { DispatchParts } from "./dispatch.ts";
+import type { Carrier, CarrierName, Exchange } from "./exchange.ts";
+
+/** They were true of the first call's moment, and the repeat gets its own. */
+const OF_THE_MOMENT = /ratelimit|^x-gateway-(cost-usd|attempts|request-id)$/;
+
+/** A call with an `Idempotency-Key`. It stands between the reply and the client, so it keeps just what the client got. */
+export class KeyedExchange implements Exchange {
+  readonly head: RequestHead;
+  readonly #arrival: Arrival;
+  readonly #client: Exchange;
+  #key: IdempotencyKey | undefined;
+  #replyHead: ReplyHead | undefined;
+  #chunks: Buffer[] = [];
+  #room: number;
+
+  /** Undefined for a call without a key. */
+  static of(arrival: Arrival): KeyedExchange | undefined {
+    return arrival.exchange.head.headers["idempotency-key"] ? new KeyedExchange(arrival) : undefined;
+  }
+
+  private constructor(arrival: Arrival) {
+    this.head = arrival.exchange.head;
+    this.#arrival = arrival;
+    this.#client = arrival.exchange;
+    this.#room = arrival.snapshot.settings.cache.maxAnswerSize;
+  }
+
+  /** Undefined if the call is to run. `body` is as the caller sent it. */
+  claim({ id, scopes }: CallFacts, body: Buffer): Promise<Repeat | Failure | undefined> {
+    const { gateway, snapshot } = this.#arrival;
+    // The header's draft standard puts the key in quotes, and most clients do not.
+    const key = this.head.headers["idempotency-key"]?.replace(/^"(.+)"$/, "$1") ?? "";
+    const call = { key, callId: id, scopes, fingerprint: fingerprintOf(this.head, body, scopes.user) };
+    this.#key = new IdempotencyKey(gateway.caches.idempotency, snapshot.settings, call);
+    return this.#key.claim();
+  }
+
+  /** Once, on every exit. A failure frees the key. */
+  settle(failed: Failure | undefined, { dataClass = "restricted" }: CallFacts): void {
+    const head = this.#room < 0 ? undefined : this.#replyHead;
+    if (!failed) this.#key?.keep(head && { ...head, body: Buffer.concat(this.#chunks) }, dataClass);
+    this.#key?.release();
+  }
+
+  respond(reply: WholeReply): void {
+    this.#noteHead(reply);
+    this.#note(reply.body);
+    this.#client.respond(reply);
+  }
+
+  begin(head: ReplyHead): void {
+    this.#noteHead(head);
+    this.#client.begin(head);
+  }
+
+  write(chunk: Buffer): void {
+    this.#note(chunk);
+    this.#client.write(chunk);
+  }
+
+  end(chunk?: Buffer): void {
+    if (chunk) this.#note(chunk);
+    this.#client.end(chunk);
+  }
+
+  abort(): void {
+    this.#client.abort();
+  }
+
+  readBody(): Promise<Buffer> {
+    return this.#client.readBody();
+  }
+
+  releaseBody(): void {
+    this.#client.releaseBody();
+  }
+
+  carrier(name: CarrierName): Carrier {
+    return this.#client.carrier(name);
+  }
+
+  onLeave(listener: () => void): void {
+    this.#client.onLeave(listener);
+  }
+
+  #noteHead({ status, headers }: ReplyHead): void {
+    const lasting = Object.entries(headers).filter(([name]) => !OF_THE_MOMENT.test(name));
+    this.#replyHead = { status, headers: Object.fromEntries(lasting) };
+  }
+
+  #note(chunk: Buffer): void {
+    this.#room -= chunk.length;
+    if (this.#room < 0) this.#chunks = [];
+    else this.#chunks.push(chunk);
+  }
+}
+
+/** One user is never given another's answer. An upload's boundary is left out, since clients make up a new one each time. */
+function fingerprintOf({ path, headers }: RequestHead, body: Buffer, user = ""): string {
+  const boundary = /boundary="?([^";]+)/i.exec(headers["content-type"] ?? "")?.[1];
+  const content = boundary ? body.toString("latin1").replaceAll(boundary, "") : body;
+  return digestOf(barePath(path), user, headers["x-gateway-prompt"] ?? "", content);
+}
+
+/** A repeat counts against request limits, and costs nothing. */
+export async function serveRepeat(
+  { reply, books, tab }: DispatchParts,
+  repeat: Repeat | Failure,
+): Promise<Failure | undefined> {
+  books.note({ cache: undefined });
+  if ("kind" in repeat) return repeat;
+  const refusal = await tab.admit();
+  if (refusal) return refusal;
+  const { firstCallId, reply: first } = repeat;
+  books.note({ parentId: firstCallId });
+  reply.whole({ ...first, headers: { ...first.headers, "x-gateway-repeat-of": firstCallId } });
+  return undefined;
+}
