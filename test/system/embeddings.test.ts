@@ -36,7 +36,7 @@ beforeAll(async () => {
       ],
     },
   };
-  gateway = await startGateway({ providers, models });
+  gateway = await startGateway({ providers, models, cache: { ttl: 0 } });
   openai = new OpenAI({ baseURL: `${gateway.url}/v1`, apiKey: KEY, maxRetries: 0 });
 });
 

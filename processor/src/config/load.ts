@@ -5,6 +5,7 @@ import { UserError } from "../base/errors.ts";
 import { Secret } from "../base/secret.ts";
 import type { Log } from "../telemetry/log.ts";
 import { openAccount } from "./accounts.ts";
+import { checkCache } from "./cache.ts";
 import { checkIdentity } from "./identity.ts";
 import type { ConfigPath, Mistake } from "./mistake.ts";
 import { checkModels, modelFinder } from "./models.ts";
@@ -77,7 +78,12 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     if (account) providers.set(name, { name, settings: provider, account });
   }
   const { teams, keys } = resolveTeams(settings, secretAt, mistakes);
-  mistakes.push(...checkModels(settings, providers), ...checkRouting(settings), ...checkQuota(settings));
+  mistakes.push(
+    ...checkModels(settings, providers),
+    ...checkRouting(settings),
+    ...checkQuota(settings),
+    ...checkCache(settings),
+  );
   mistakes.push(...checkIdentity(settings, secretAt, resolvePath));
   if ((settings.workers ?? 1) > 1 && !settings.redis) {
     mistakes.push({

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
+import { appCacheFields, cacheFields, modelCacheFields } from "./sections/cache.ts";
 import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
@@ -33,13 +34,14 @@ const target = z.strictObject({
   ...targetRoutingFields,
 });
 
-const model = z.strictObject({ targets: z.array(target).min(1).max(64), ...modelRoutingFields });
+const model = z.strictObject({ targets: z.array(target).min(1).max(64), ...modelRoutingFields, ...modelCacheFields });
 
 const app = z.strictObject({
   keys: z.array(secretReference).default([]).describe("Each a secret, or its hash as sha256:HEX."),
   ...appRoutingFields,
   ...appTranslationFields,
   ...appQuotaFields,
+  ...appCacheFields,
   ...appLedgerFields,
 });
 
@@ -57,6 +59,7 @@ export const configSchema = z.strictObject({
   ...routingFields,
   ...pricingFields,
   ...quotaFields,
+  ...cacheFields,
   ...ledgerFields,
   ...telemetryFields,
 });

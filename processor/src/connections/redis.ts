@@ -6,7 +6,7 @@ import { readTextFile } from "../base/text-file.ts";
 import type { Log } from "../telemetry/log.ts";
 
 export type RedisClient = Redis | Cluster;
-export type RedisScript = (keys: readonly string[], args: readonly (string | number)[]) => Promise<unknown>;
+export type RedisScript = (keys: readonly string[], args: readonly (string | number | Buffer)[]) => Promise<unknown>;
 
 /** Nothing waits on Redis for longer than the timeout, and nothing queues for it while it is down. */
 export interface RedisConnection {

@@ -2,6 +2,7 @@ import { Refusal } from "../canonical/failure.ts";
 import { Json, REQUEST_LIMITS } from "../wire/json.ts";
 import { Splice } from "../wire/json-splice.ts";
 import { writeJson } from "../wire/json-write.ts";
+import { withCacheMarks } from "./cache-marks.ts";
 import type { Job, ProviderSide } from "./codec.ts";
 import { CODECS } from "./codecs.ts";
 import type { ClientRequest } from "./contract.ts";
@@ -53,6 +54,7 @@ export function encodeFor(request: ClientRequest, target: Target, options: Encod
     applyExtra(body, added, options.extra, [...ALWAYS_RESERVED, ...provider.reserved].map(foldKey));
     body = Json.parse(Buffer.concat(added.pieces()));
   }
+  if (options.cacheMarks && !counting) body = withCacheMarks(body, target, options.cacheMarks);
   const splice = new Splice(body).delete(body, GATEWAY_BLOCK);
   applyQuirks(body, splice, job);
   const headers = provider.finish(body, splice, job);

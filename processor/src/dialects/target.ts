@@ -2,6 +2,7 @@ import type { Capabilities } from "../canonical/capabilities.ts";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { StreamEvent } from "../canonical/events.ts";
 import type { Failure } from "../canonical/failure.ts";
+import type { CacheLifetime } from "../canonical/request.ts";
 import type { HeaderMap, ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Json } from "../wire/json.ts";
 import type { StreamReader } from "./contract.ts";
@@ -57,6 +58,7 @@ export interface EncodeOptions {
   readonly maxOutputTokens?: number;
   /** An object of fields for this target's vendor, which are set at the top of the body. */
   readonly extra?: Json;
+  readonly cacheMarks?: CacheLifetime;
   readonly rewriteAnswer?: boolean;
   readonly continueFrom?: string;
 }

@@ -1,11 +1,14 @@
 /** Wires the processor role: the parts that calls share, behind the gRPC server that Envoy calls. */
 import { createHmac } from "node:crypto";
 import { systemClock as clock } from "../base/clock.ts";
+import { openCaches } from "../cache/open.ts";
+import type { Owner } from "../cache/store.ts";
 import type { Snapshot } from "../config/snapshot.ts";
 import type { ConfigSource } from "../config/source.ts";
 import { connectRedis } from "../connections/redis.ts";
 import { startProcessor } from "../extproc/server.ts";
 import { budgetAlert } from "../ledger/watch.ts";
+import { serveCaller } from "../pipeline/call.ts";
 import { frontDoor } from "../pipeline/front-door.ts";
 import type { Gateway } from "../pipeline/gateway.ts";
 import { startSyntheticChecks } from "../pipeline/synthetic.ts";
@@ -21,6 +24,7 @@ import type { Assignment, SupervisorMethods } from "./protocol.ts";
 
 export interface Processor {
   configure(source: ConfigSource): Promise<void>;
+  purgeCache(owner: Owner): Promise<number>;
   failReadiness(): void;
   stop(): Promise<void>;
 }
@@ -57,15 +61,18 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   });
 
   let workloads = await openWorkloads(first);
+  const caches = openCaches({ settings, redis, secret, baseDir: source.baseDir, clock, log });
   let ready = true;
   const gateway: Gateway = {
     snapshot: () => snapshot,
     isReady: () => ready,
+    serve: serveCaller,
     workloads: () => workloads,
     hashPrompt: (body) => createHmac("sha256", promptHashKey).update(body).digest("base64url").slice(0, 22),
     observer: observeCalls(log),
     health,
     quota,
+    caches,
     journal,
     clock,
     log,
@@ -85,13 +92,16 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       snapshot = next;
       log.level = next.settings.log.level;
       quota.configure(next);
+      caches.configure(next.settings);
     },
+    purgeCache: (owner) => caches.purge(owner),
     failReadiness: () => void (ready = false),
     async stop() {
       checks.cancel();
       await server.stop();
       workloads?.close();
       health.close();
+      caches.close();
       await quota.close();
       await journal.stop();
       redis?.close();

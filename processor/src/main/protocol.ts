@@ -1,4 +1,5 @@
 /** What the supervisor and its workers ask of each other. */
+import type { Owner } from "../cache/store.ts";
 import type { ConfigSource } from "../config/source.ts";
 import type { ReadSpend } from "../quota/contract.ts";
 
@@ -16,6 +17,8 @@ export interface WorkerMethods {
   start(assignment: Assignment): Promise<void>;
   /** New calls get this config. Open ones keep theirs. */
   configure(source: ConfigSource): Promise<void>;
+  /** Returns how many entries it removed. */
+  purgeCache(owner: Owner): Promise<number>;
   failReadiness(): void;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;

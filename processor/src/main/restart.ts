@@ -18,6 +18,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   redis: (settings) => settings.redis,
   nats: (settings) => settings.nats,
   database: (settings) => settings.database,
+  "cache.secret": (settings) => settings.cache.secret,
   "ledger.clickhouse": (settings) => settings.ledger.clickhouse,
   "ledger.journalSize": (settings) => settings.ledger.journalSize,
   "log.format": (settings) => settings.log.format,

@@ -12,6 +12,7 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
     processor = await runProcessor(assignment, supervisor);
   },
   configure: async (source) => processor?.configure(source),
+  purgeCache: async (owner) => processor?.purgeCache(owner) ?? 0,
   failReadiness: () => processor?.failReadiness(),
   stop,
 });

@@ -1,3 +1,4 @@
+import type { PicoUsd } from "../base/money.ts";
 import { isOutput } from "../canonical/events.ts";
 import { type Failure, failure } from "../canonical/failure.ts";
 import { NO_USAGE } from "../canonical/usage.ts";
@@ -62,6 +63,8 @@ export class ProviderAttempt implements Attempt, Receiver {
   denial: Denial | undefined;
   /** The request's fields that this target does not get. */
   dropped: readonly string[] = [];
+  /** Once it has ended, if its price is known. */
+  cost: PicoUsd | undefined;
 
   readonly #call: Call;
   readonly #stream: boolean;
@@ -299,6 +302,7 @@ export class ProviderAttempt implements Attempt, Receiver {
     const { head } = this;
     const billed = this.sent && this.#metered && isBilled({ failure: reason, head, stream: this.#stream }, this.#meter);
     const charged = billed ? charge(this.#meter.read(), target.tariff, books.facts.startedAtMs) : undefined;
+    this.cost = charged?.cost;
     this.#hold?.settle(charged?.usage ?? NO_USAGE, charged ? charged.cost : 0n);
     if (!this.sent && reason) books.noteDropped(target.id, reason.message);
     if (!this.#entry) return;

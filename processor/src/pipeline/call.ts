@@ -8,11 +8,13 @@ import { type Caller, identify } from "../identity/identify.ts";
 import type { Tab } from "../quota/contract.ts";
 import { chooseModel } from "../routing/rules.ts";
 import { Books } from "./books.ts";
+import { consultCache, serveHit } from "./cache.ts";
 import { describeCall, factsOfCaller, factsOfRequest, type Origin } from "./describe.ts";
 import { Dispatch } from "./dispatch.ts";
 import type { Exchange } from "./exchange.ts";
 import { readExtras } from "./extras.ts";
 import type { Gateway } from "./gateway.ts";
+import { KeyedExchange, serveRepeat } from "./idempotency.ts";
 import { listModels } from "./list-models.ts";
 import { serveObject } from "./pass-through-objects.ts";
 import { Planner } from "./planner.ts";
@@ -52,22 +54,32 @@ export async function serveCaller(arrival: Arrival): Promise<Failure | undefined
   const { gateway, snapshot, exchange, route, caller, origin } = arrival;
   const { clock, journal, log, observer } = gateway;
   const books = new Books(factsOfCaller(caller, route, snapshot, origin, clock.now()), journal, clock);
-  const reply = new Reply(exchange, route.dialect, books, clock);
+  const keyed = KeyedExchange.of(arrival);
+  const reply = new Reply(keyed ?? exchange, route.dialect, books, clock);
 
-  const failed = await answer(arrival, books, reply).catch((thrown: unknown) => failureOf(thrown, log, books.facts.id));
+  const failed = await answer(arrival, books, reply, keyed).catch((thrown: unknown) =>
+    failureOf(thrown, log, books.facts.id),
+  );
 
   const status = failed ? reply.fail(failed) : 200;
+  keyed?.settle(failed, books.facts);
   observer.called(books.close(status, failed));
   return failed;
 }
 
-async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Failure | undefined> {
+async function answer(
+  arrival: Arrival,
+  books: Books,
+  reply: Reply,
+  keyed?: KeyedExchange,
+): Promise<Failure | undefined> {
   const { gateway, snapshot, exchange, route, caller, origin } = arrival;
   if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, snapshot, caller));
   if (!("parse" in route)) return serveObject(route, { ...arrival, books, reply });
 
   // Parse.
-  const request = route.parse(await exchange.readBody());
+  const body = await exchange.readBody();
+  const request = route.parse(body);
   const extras = readExtras(exchange.head.headers, request.json);
   const call = describeCall(caller, request, extras, origin);
   books.note(factsOfRequest(call, request, gateway.hashPrompt(request.body)));
@@ -85,14 +97,25 @@ async function answer(arrival: Arrival, books: Books, reply: Reply): Promise<Fai
     startedAtMs: books.facts.startedAtMs,
   });
   reply.reportLimitsOf(tab);
+  const parts = { gateway, exchange, reply, books, tab };
 
-  // Plan, then attempt: hold, journal, encode, send, await the first output; and answer.
+  // Idempotency.
+  const repeat = keyed && (await keyed.claim(books.facts, body));
+  if (repeat) return closing(tab, serveRepeat(parts, repeat));
+
+  // Cache. The plan says whose answers the call may be given.
   const planner = new Planner(snapshot, gateway.health, routeRequest);
-  const order = { request, extra: extras.extra, planner };
+  const plan = planner.plan(choice);
+  const lookup = consultCache(arrival, parts, { request, extras, plan, personalData: false });
+  const cached = lookup && (await lookup);
+  if (cached && cached.kind !== "miss") return closing(tab, serveHit(parts, cached));
+
+  // Attempt: hold, journal, encode, send, await the first output; and answer. A plan ages while a lookup waits.
+  const order = { request: cached?.request ?? request, extra: extras.extra, planner, keeper: cached?.keeper };
   const limits = { priority: call.priority, deadlineMs: extras.deadlineMs };
-  const dispatch = new Dispatch({ gateway, exchange, reply, books, tab }, order, limits);
+  const dispatch = new Dispatch(parts, order, limits);
   // Not awaited here, so that a stream that runs for minutes does not keep this function's hold on the body.
-  return closing(tab, dispatch.run(planner.plan(choice)));
+  return closing(tab, dispatch.run(lookup ? planner.plan(choice) : plan));
 }
 
 function closing<T>(tab: Tab, work: Promise<T>): Promise<T> {

@@ -1,3 +1,4 @@
+import type { Keeper, Source } from "../cache/lookup.ts";
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { ClientRequest, Frame, Operation } from "../dialects/contract.ts";
 import type { Tab } from "../quota/contract.ts";
@@ -24,6 +25,8 @@ export interface Order {
   readonly request: ClientRequest;
   readonly extra: Json | undefined;
   readonly planner: Planner;
+  /** Set if the answer is wanted for the cache. */
+  readonly keeper?: Keeper;
 }
 
 export interface DispatchParts {
@@ -40,17 +43,22 @@ type Limits = Pick<FailoverOptions, "priority" | "deadlineMs">;
 export class Dispatch implements Outlet {
   readonly #parts: DispatchParts;
   readonly #limits: Limits;
+  readonly #keeper: Keeper | undefined;
   #order: Order | undefined;
   #failover: Failover | undefined;
   #transcript: Transcript | undefined;
   #attempts: ProviderAttempt[] = [];
+  #answering: ProviderAttempt | undefined;
   #keepAliveMs = 0;
   #clientLeft = false;
 
   constructor(parts: DispatchParts, order: Order, limits: Limits) {
     this.#parts = parts;
     this.#order = order;
-    this.#limits = limits;
+    this.#keeper = order.keeper;
+    // Time spent at the cache comes off the caller's deadline.
+    const spentMs = order.keeper ? Math.floor(parts.books.elapsedMs) : 0;
+    this.#limits = { ...limits, deadlineMs: limits.deadlineMs && Math.max(limits.deadlineMs - spentMs, 1) };
     parts.exchange.onLeave(() => {
       this.#clientLeft = true;
       this.#failover?.cancel(CLIENT_LEFT);
@@ -59,6 +67,24 @@ export class Dispatch implements Outlet {
 
   /** Undefined if the client has a whole answer. */
   async run(plan: Plan): Promise<Failure | undefined> {
+    let source: Source | undefined;
+    try {
+      const failed = await this.#followOrDowngrade(plan);
+      if (!failed && this.#keeper) source = this.#soleSource();
+      return failed;
+    } finally {
+      this.#keeper?.settle(source);
+    }
+  }
+
+  /** An answer that two targets wrote, or that a cheaper model stood in for, is not one to give again. */
+  #soleSource(): Source | undefined {
+    const attempt = this.#answering;
+    if (!attempt || attempt.leg.continueFrom !== undefined || this.#parts.books.facts.downgradedTo) return undefined;
+    return { target: attempt.leg.target.id, dropped: attempt.dropped, cost: attempt.cost?.toString() };
+  }
+
+  async #followOrDowngrade(plan: Plan): Promise<Failure | undefined> {
     const failed = await this.#follow(plan);
     const cheaper = failed && !this.#attempts.some(({ sent }) => sent) ? this.#downgrade() : undefined;
     if (!cheaper || cheaper.refusal) return failed;
@@ -106,6 +132,7 @@ export class Dispatch implements Outlet {
       unsupported: plan.app.settings.unsupported,
       owner: ownerName(plan.app),
       extra: this.#order.extra,
+      cacheMarks: plan.model.settings.cache?.marks,
       rewriteAnswer: this.#transcript !== undefined,
       continueFrom: leg.continueFrom,
     });
@@ -121,8 +148,10 @@ export class Dispatch implements Outlet {
     this.#parts.reply.aimAt(leg.target.id, dropped);
   }
 
-  begin({ leg, dropped, head }: ProviderAttempt): void {
+  begin(attempt: ProviderAttempt): void {
+    const { leg, dropped, head } = attempt;
     const { exchange, reply, books } = this.#parts;
+    this.#answering = attempt;
     books.noteOutput(leg.target.id);
     reply.aimAt(leg.target.id, dropped, head);
     reply.keepAliveEvery(this.#keepAliveMs);
@@ -133,14 +162,16 @@ export class Dispatch implements Outlet {
   }
 
   write(frames: readonly Frame[]): void {
+    this.#keeper?.frames(frames);
     this.#parts.reply.write(this.#transcript?.pass(frames) ?? frames);
   }
 
   end(frames: readonly Frame[]): void {
+    this.#keeper?.frames(frames);
     this.#parts.reply.end(this.#transcript?.pass(frames) ?? frames);
   }
 
   whole(answer: WholeAnswer): void {
-    this.#parts.reply.whole(answer.reply());
+    this.#parts.reply.whole((this.#keeper?.whole(answer) ?? answer).reply());
   }
 }

@@ -1,5 +1,6 @@
 /** What a caller tells the gateway about a call, in `x-gateway-*` headers or in the body's `x-gateway` block. */
 import { suggest } from "../base/near-miss.ts";
+import { CACHE_WISHES, type CacheWish } from "../cache/cacheable.ts";
 import { PRIORITIES, type Priority } from "../canonical/caller.ts";
 import { Refusal } from "../canonical/failure.ts";
 import { parseDurationMs } from "../config/values.ts";
@@ -13,12 +14,13 @@ export interface Extras {
   readonly tags: readonly string[];
   readonly priority?: Priority;
   readonly deadlineMs?: number;
+  readonly cache?: CacheWish;
   /** Fields for the provider, by vendor. */
   readonly extra?: Json;
 }
 
 const BLOCK = "x-gateway";
-const FIELDS = ["tenant", "user", "session", "tags", "priority", "deadline", "extra"];
+const FIELDS = ["tenant", "user", "session", "tags", "priority", "deadline", "cache", "extra"];
 export const MAX_LABEL_LENGTH = 256;
 const MAX_TAGS = 16;
 
@@ -38,7 +40,8 @@ export function readExtras(headers: HeaderMap, body: Json | undefined): Extras {
     user: text("user", headers["x-gateway-user"]),
     session: text("session", headers["x-gateway-session"]),
     tags: tagsIn(block?.get("tags"), headers["x-gateway-tags"]),
-    priority: priorityIn(text("priority", headers["x-gateway-priority"])),
+    priority: choiceIn("priority", text("priority", headers["x-gateway-priority"]), PRIORITIES),
+    cache: choiceIn("cache", text("cache", headers["x-gateway-cache"]), CACHE_WISHES),
     deadlineMs: deadlineIn(text("deadline", headers["x-gateway-deadline"])),
     extra: block?.get("extra"),
   };
@@ -58,11 +61,11 @@ function tagsIn(list: Json | undefined, header: string | undefined): string[] {
   return [...new Set(given.flatMap((tag) => label("tags", tag.trim()) ?? []))];
 }
 
-function priorityIn(text: string | undefined): Priority | undefined {
+function choiceIn<Choice>(field: string, text: string | undefined, choices: readonly Choice[]): Choice | undefined {
   if (text === undefined) return undefined;
-  const priority = PRIORITIES.find((known) => known === text);
-  if (!priority) throw refusal("priority", `must be ${PRIORITIES.join(" or ")}.`);
-  return priority;
+  const choice = choices.find((known) => known === text);
+  if (!choice) throw refusal(field, `must be ${choices.join(" or ")}.`);
+  return choice;
 }
 
 function deadlineIn(text: string | undefined): number | undefined {

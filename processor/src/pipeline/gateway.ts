@@ -1,4 +1,6 @@
 import type { Clock } from "../base/clock.ts";
+import type { Caches } from "../cache/open.ts";
+import type { Failure } from "../canonical/failure.ts";
 import type { Snapshot } from "../config/snapshot.ts";
 import type { Workloads } from "../identity/workloads.ts";
 import type { Quota } from "../quota/contract.ts";
@@ -6,16 +8,20 @@ import type { Health } from "../routing/health.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Journal } from "../usage/journal.ts";
 import type { CallRecord } from "../usage/record.ts";
+import type { Arrival } from "./call.ts";
 
 /** The parts that every call in a worker shares. */
 export interface Gateway {
   /** The current one. A call asks once. */
   snapshot(): Snapshot;
   isReady(): boolean;
+  /** The path of a call, for the steps on it that make calls of their own. */
+  serve(arrival: Arrival): Promise<Failure | undefined>;
   /** Identifies callers without keys, if the config has any. */
   workloads?(): Workloads | undefined;
   readonly health: Health;
   readonly quota: Quota;
+  readonly caches: Caches;
   readonly journal: Journal;
   /** A keyed hash, by which the ledger can tell repeated prompts apart without holding any. */
   hashPrompt(body: Buffer): string;

@@ -2,6 +2,7 @@ import type { Capabilities } from "../canonical/capabilities.ts";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { StreamEvent } from "../canonical/events.ts";
 import type { Failure } from "../canonical/failure.ts";
+import type { CacheLifetime } from "../canonical/request.ts";
 import type { StreamReader } from "../dialects/contract.ts";
 import type { Endpoint, HeaderMap, ProviderRequest, ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Json } from "../wire/json.ts";
@@ -60,6 +61,8 @@ export interface Edits {
   readonly owner?: string;
   /** The caller's `x-gateway.extra`: fields by vendor. */
   readonly extra?: Json;
+  /** Asks the provider to cache the prompt's stable prefix, if it has to be asked. */
+  readonly cacheMarks?: CacheLifetime;
   /** Later steps edit or join the answer, so no frame may be forwarded as bytes. */
   readonly rewriteAnswer?: boolean;
   /** Text that the client already has, and that this target is to go on from. */

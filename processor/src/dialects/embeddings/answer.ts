@@ -74,7 +74,7 @@ function jsonReply(body: Buffer): WholeReply {
   return { status: 200, headers: { "content-type": "application/json" }, body };
 }
 
-function clientBody(shape: Job["answer"], vectors: readonly Json[], model: string, tokens: number): JsonValue {
+export function clientBody(shape: Job["answer"], vectors: readonly Json[], model: string, tokens: number): JsonValue {
   const written = vectors.map(shape === "openai-base64" ? asBase64 : asFloats);
   const usageMetadata = { promptTokenCount: tokens };
   if (shape === "gemini-one") return { embedding: { values: written[0] }, usageMetadata };
