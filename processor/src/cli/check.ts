@@ -10,8 +10,9 @@ export function registerCheck(program: Command): void {
     .description("report every mistake in a config, with its line and column")
     .argument("[file]", "the same as --config")
     .option("--strict", "also fail for a secret that cannot be read here, as serve would")
-    .action((file: string | undefined, options: ConfigOptions & { strict?: boolean }) => {
+    .action(async (file: string | undefined, options: ConfigOptions & { strict?: boolean }) => {
       const source = sourceOf({ config: file ?? options.config ?? DEFAULT_CONFIG_FILE });
+      if (options.strict) (await (await import("../main/secrets.ts")).openSecrets(source)).close();
       const context = {
         env: process.env,
         clock: systemClock,

@@ -37,7 +37,14 @@ export function sourceOf(options: ConfigOptions): ConfigSource {
 }
 
 export async function loadSettings(options: ConfigOptions): Promise<config.LoadedSettings> {
-  return config.loadSettings(sourceOf(options), process.env);
+  const source = sourceOf(options);
+  const loaded = config.loadSettings(source, process.env);
+  const { vault, redis, nats, database, ledger } = loaded.settings;
+  if (vault) {
+    const { readSecretsOnce } = await import("../main/secrets.ts");
+    await readSecretsOnce(source, [redis, nats, database, ledger.clickhouse]);
+  }
+  return loaded;
 }
 
 /** For commands that call no provider, and so need none of the secrets. */

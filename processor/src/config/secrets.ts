@@ -2,8 +2,23 @@ import { resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { Secret } from "../base/secret.ts";
 import { readTextFile } from "../base/text-file.ts";
+import { Refusal } from "../canonical/failure.ts";
 
 const MAX_SECRET_BYTES = 64 * 1024;
+
+export type Fetched = { readonly value: string } | { readonly problem: string };
+
+/**
+ * The latest of each `file:` and `vault:` secret, by its `origin`. Like the environment, it belongs to the process:
+ * the supervisor fills its own and copies it to each worker, so that no call waits for a disk or for Vault.
+ */
+export const fetchedSecrets = new Map<string, Fetched>();
+
+/** The reference, with a file's path made absolute. Undefined if its value cannot change. */
+export function originOf(reference: string, baseDir: string): string | undefined {
+  if (reference.startsWith("file:")) return `file:${resolve(baseDir, reference.slice("file:".length))}`;
+  return reference.startsWith("vault:") ? reference : undefined;
+}
 
 /** Gives the secret that a reference names, or throws a `UserError` that says why it cannot. */
 export type ResolveSecret = (reference: string) => Secret;
@@ -11,22 +26,36 @@ export type ResolveSecret = (reference: string) => Secret;
 export function secretResolver(baseDir: string, env: NodeJS.ProcessEnv): ResolveSecret {
   return (reference) => {
     const [, scheme, name = ""] = /^(env|file|vault):(.*)$/s.exec(reference) ?? [];
-    switch (scheme) {
-      case "env":
-        return trimmed(env[name], `the environment variable ${name}`);
-      case "file":
-        return trimmed(readTextFile(resolve(baseDir, name), MAX_SECRET_BYTES), `the file ${name}`);
-      case "vault":
-        throw new UserError("Vault is not supported. Have its agent write a file, and use file:PATH");
-      default:
-        return new Secret(reference);
-    }
+    if (scheme === "env") return new Secret(trimmed(env[name], `the environment variable ${name}`));
+    const origin = originOf(reference, baseDir);
+    if (origin === undefined) return new Secret(reference);
+    const fetched = fetchedSecrets.get(origin);
+    if (fetched && "value" in fetched) return following(origin, fetched.value);
+    if (scheme === "file") return following(origin, readSecretFile(resolve(baseDir, name), name));
+    throw new UserError(
+      fetched?.problem ?? `${reference} has not been read from Vault (sluice check --strict reads it)`,
+    );
   };
 }
 
+function following(origin: string, first: string): Secret {
+  let last = first;
+  return new Secret(() => {
+    const fetched = fetchedSecrets.get(origin);
+    if (fetched && "problem" in fetched) {
+      throw new Refusal("credential-rejected", "A secret from Vault has run out. The gateway's log has the reason.");
+    }
+    return (last = fetched?.value ?? last);
+  });
+}
+
+export function readSecretFile(path: string, shownAs = path): string {
+  return trimmed(readTextFile(path, MAX_SECRET_BYTES), `the file ${shownAs}`);
+}
+
 /** Editors and `echo` end a value with a newline, which no header may hold. */
-function trimmed(value: string | undefined, origin: string): Secret {
+function trimmed(value: string | undefined, origin: string): string {
   const text = value?.trim();
   if (!text) throw new UserError(`${origin} is ${value === undefined ? "not set" : "empty"}`);
-  return new Secret(text);
+  return text;
 }

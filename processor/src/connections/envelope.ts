@@ -24,11 +24,18 @@ const MAX_REMEMBERED_KEYS = 100_000;
 export class Envelopes {
   readonly #keys: () => readonly WrappingKey[];
   /** With these, a new snapshot asks nothing of Vault or KMS, and so can be built while they are down. */
-  readonly #dataKeys = new BoundedMap<string, Buffer>(MAX_REMEMBERED_KEYS);
+  #dataKeys = new BoundedMap<string, Buffer>(MAX_REMEMBERED_KEYS);
 
   /** The first key seals, and any of them unseals. */
   constructor(keys: () => readonly WrappingKey[]) {
     this.#keys = keys;
+  }
+
+  /** With other wrapping keys, and the same memory of data keys. */
+  under(keys: () => readonly WrappingKey[]): Envelopes {
+    const next = new Envelopes(keys);
+    next.#dataKeys = this.#dataKeys;
+    return next;
   }
 
   /** The text is safe to store and to send. */

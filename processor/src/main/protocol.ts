@@ -1,5 +1,7 @@
 /** What the supervisor and its workers ask of each other. */
+
 import type { Owner } from "../cache/store.ts";
+import type { Fetched } from "../config/secrets.ts";
 import type { ConfigSource } from "../config/source.ts";
 import type { ReadSpend } from "../quota/contract.ts";
 
@@ -19,6 +21,7 @@ export interface WorkerMethods {
   configure(source: ConfigSource): Promise<void>;
   /** Returns how many entries it removed. */
   purgeCache(owner: Owner): Promise<number>;
+  setSecrets(values: ReadonlyMap<string, Fetched>): void;
   failReadiness(): void;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;

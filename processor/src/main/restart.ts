@@ -16,6 +16,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   envoyDir: (settings) => settings.envoyDir,
   workers: (settings) => settings.workers,
   redis: (settings) => settings.redis,
+  vault: (settings) => settings.vault,
   nats: (settings) => settings.nats,
   database: (settings) => settings.database,
   "cache.secret": (settings) => settings.cache.secret,

@@ -17,6 +17,7 @@ import { startLedger } from "./ledger.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
 import { localSecret } from "./local-secret.ts";
 import { checkLiveChange } from "./restart.ts";
+import { logFetch, openSecrets } from "./secrets.ts";
 import { Workers } from "./workers.ts";
 
 const MAX_DEFAULT_WORKERS = 8;
@@ -32,13 +33,15 @@ export interface Supervisor {
 }
 
 export async function supervise(source: ConfigSource, envoyBinary: () => Promise<string>): Promise<Supervisor> {
+  await using parts = new AsyncDisposableStack();
+  const secrets = await openSecrets(source);
+  parts.defer(() => secrets.close());
   let current = loadFirst(source, "supervisor");
   const { settings, dataDir, secret, resolvePath, log } = current;
   const external = settings.envoyDir === undefined ? undefined : externalEnvoy(resolvePath(settings.envoyDir), clock);
   const binary = external ? "envoy" : await envoyBinary();
   const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
 
-  await using parts = new AsyncDisposableStack();
   const runDir = external?.dir ?? createRunDirectory();
   if (!external) parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
 
@@ -69,6 +72,10 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
     log,
   });
   parts.defer(() => workers.stop());
+  secrets.onFetch((fetch) => {
+    logFetch(log, fetch);
+    workers.shareSecrets();
+  });
   await workers.start(workerCount(settings));
 
   const front = await startEnvoy({ binary, launch: external?.launch, dir: runDir, plan: planFor(current), clock, log });
@@ -81,12 +88,14 @@ export async function supervise(source: ConfigSource, envoyBinary: () => Promise
     stopRequested: external?.stopRequested ?? new Promise(() => {}),
 
     async apply(nextSource) {
+      const nextSecrets = await secrets.prepare(nextSource);
       const next = loadNext(nextSource, log);
       checkLiveChange(current.settings, next.settings);
       // Envoy goes first, so that no worker names a cluster that is not there yet.
       await front.update(planFor(next));
       endpoints.retire(current.snapshot, clock.monotonic());
       current = next;
+      nextSecrets.adopt();
       log.level = next.settings.log.level;
       ledger.reconfigure(next.settings);
       await workers.configure(nextSource);

@@ -1,4 +1,5 @@
 /** The entry of a processor worker's process. */
+import { fetchedSecrets } from "../config/secrets.ts";
 import { connect, type Port } from "./channel.ts";
 import { type Processor, runProcessor } from "./processor.ts";
 import type { SupervisorMethods, WorkerMethods } from "./protocol.ts";
@@ -13,6 +14,7 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   },
   configure: async (source) => processor?.configure(source),
   purgeCache: async (owner) => processor?.purgeCache(owner) ?? 0,
+  setSecrets: (values) => values.forEach((value, origin) => void fetchedSecrets.set(origin, value)),
   failReadiness: () => processor?.failReadiness(),
   stop,
 });

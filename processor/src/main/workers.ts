@@ -7,6 +7,7 @@ import { type Clock, sleep, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { newId } from "../base/ids.ts";
 import type { Log } from "../base/log.ts";
+import { fetchedSecrets } from "../config/secrets.ts";
 import type { ConfigSource } from "../config/source.ts";
 import { connect, type Remote } from "./channel.ts";
 import type { Assignment, SupervisorMethods, WorkerMethods } from "./protocol.ts";
@@ -75,6 +76,11 @@ export class Workers {
     await Promise.all([...this.#serving].map(configureOne));
   }
 
+  /** Also with workers that are starting. One that cannot be told has ended. */
+  shareSecrets(): void {
+    for (const { remote } of this.#alive) remote.setSecrets(fetchedSecrets).catch(() => {});
+  }
+
   async failReadiness(): Promise<void> {
     this.#ready = false;
     await this.ask((worker) => worker.failReadiness());
@@ -93,6 +99,7 @@ export class Workers {
     const remote = connect<SupervisorMethods, WorkerMethods>(child, supervisor);
     const worker: Worker = { socket, child, remote, ended: this.#ending(child, runId, () => worker) };
     this.#alive.add(worker);
+    this.shareSecrets();
     try {
       let source = this.#source;
       await within(clock, START_LIMIT_MS, "Starting a worker", remote.start({ ...assignment, source, runId, socket }));

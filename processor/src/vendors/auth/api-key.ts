@@ -11,12 +11,21 @@ export function keyIn(header: string, prefix: string, otherwise: Auth = anonymou
     return {
       headers: () => ({ [header]: prefix + headerValue(apiKey, provider) }),
       id() {
-        const key = apiKey.reveal();
+        const key = currentValue(apiKey);
         if (key !== known.key) known = { key, id: fingerprint(provider, key) };
         return known.id;
       },
     };
   };
+}
+
+/** A secret that has run out fails the attempt that would send it, not the plan that only asks which key it is. */
+function currentValue(secret: Secret): string {
+  try {
+    return secret.reveal();
+  } catch {
+    return "";
+  }
 }
 
 export function bearerKey(otherwise?: Auth): Auth {
