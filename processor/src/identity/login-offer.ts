@@ -17,3 +17,11 @@ export function loginOfferOf(settings: IdentitySettings | undefined): LoginOffer
   const issuer = login && settings.issuers[login.issuer];
   return issuer && { ...login, issuer: issuer.url };
 }
+
+export function adminLoginOfferOf(settings: IdentitySettings | undefined): LoginOffer | undefined {
+  const signIn = settings?.signIn;
+  const issuer = signIn && settings.issuers[signIn.issuer];
+  if (!issuer || signIn.cliClientId === undefined) return undefined;
+  const scopes = [...new Set([...signIn.scopes, "offline_access"])];
+  return { issuer: issuer.url, clientId: signIn.cliClientId, scopes, token: "id" };
+}
