@@ -1,6 +1,7 @@
 import type { ReplyHead } from "../wire/http.ts";
+import { relayHead } from "./call-messages.ts";
 import { replyHeaders } from "./headers.ts";
-import { relayChunk, relayHead } from "./messages.ts";
+import { relayChunk } from "./messages.ts";
 
 /** Our end of the gRPC stream that Envoy opens for one request. */
 export interface EnvoyStream {

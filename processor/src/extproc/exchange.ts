@@ -9,9 +9,10 @@ import {
   type WholeReply,
 } from "../wire/http.ts";
 import { type AnswerWriter, type EnvoyStream, relayWriter } from "./answer.ts";
+import { wholeAnswer } from "./call-messages.ts";
 import { envoyFailure } from "./envoy-errors.ts";
+import type { Fields, Incoming, Opening } from "./incoming.ts";
 import { type Ending, InlineTrip } from "./inline.ts";
-import { type Fields, type Incoming, type Opening, wholeAnswer } from "./messages.ts";
 import { ProviderReply, type ReplyRules } from "./provider-reply.ts";
 import { type BodyRules, RequestBody } from "./request-body.ts";
 

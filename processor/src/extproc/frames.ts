@@ -11,9 +11,14 @@ const LENGTH_DELIMITED = 2;
 const BODY_TAG = tagOf(StreamedBodyResponseSchema.field.body);
 const END_OF_STREAM_TAG = StreamedBodyResponseSchema.field.endOfStream.number << 3;
 
-export function frame(message: Uint8Array): Buffer {
-  const out = allocate(message.length);
-  out.set(message, PREFIX_BYTES);
+/** The frame of the message that these pieces make up. */
+export function frame(...pieces: Uint8Array[]): Buffer {
+  const out = allocate(pieces.reduce((total, piece) => total + piece.length, 0));
+  let at = PREFIX_BYTES;
+  for (const piece of pieces) {
+    out.set(piece, at);
+    at += piece.length;
+  }
   return out;
 }
 

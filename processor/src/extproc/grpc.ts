@@ -83,6 +83,7 @@ class GrpcStream implements EnvoyStream {
     const http2 = Reflect.get(call, "stream") as Http2Stream | undefined;
     if (http2 === undefined) throw new Error("grpc-js has moved a call's HTTP/2 stream.");
     if (http2.session !== undefined) widenWindow(http2.session);
+    http2.on("aborted", destroyQuietly);
     this.#call = call;
     this.#http2 = http2;
   }
@@ -104,6 +105,13 @@ class GrpcStream implements EnvoyStream {
     this.#http2.cork();
     process.nextTick(() => this.#http2.uncork());
   }
+}
+
+const RESET = new Error("Envoy reset the stream.");
+
+/** Envoy resets every stream at its end. Left alone, Node builds an error and its stack for each: 3% of a call. */
+function destroyQuietly(this: Http2Stream): void {
+  this.destroy(RESET);
 }
 
 const widened = new WeakSet<Http2Session>();

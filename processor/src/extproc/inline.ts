@@ -1,8 +1,10 @@
 import type { ReplyListener } from "../pipeline/exchange.ts";
 import type { ProviderRequest, ReplyHead } from "../wire/http.ts";
 import type { AnswerWriter, EnvoyStream } from "./answer.ts";
+import { wholeAnswer } from "./call-messages.ts";
 import { replyHeaders, requestHeaders } from "./headers.ts";
-import { type Incoming, inlineChunk, inlineHead, inlineTrailers, type Side, wholeAnswer } from "./messages.ts";
+import type { Incoming, Side } from "./incoming.ts";
+import { inlineChunk, inlineHead, inlineTrailers } from "./messages.ts";
 
 /** How Envoy ended a request or a reply. We must end ours the same way. Trailers are given by their names. */
 export type Ending = "headers" | "body" | readonly string[];

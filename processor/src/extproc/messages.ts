@@ -13,32 +13,17 @@ import {
   ProcessingResponseSchema,
   StreamedImmediateResponseSchema,
 } from "../gen/envoy/service/ext_proc/v3/external_processor_pb.ts";
-import type { StatusCode } from "../gen/envoy/type/v3/http_status_pb.ts";
-import type { Peer, WholeReply } from "../wire/http.ts";
+import type { Peer } from "../wire/http.ts";
+import { readRequestMessage } from "./call-messages.ts";
 import { chunkFramer, frame } from "./frames.ts";
-import { type HeaderList, replyHeaders } from "./headers.ts";
-
-export type Side = "request" | "response";
-
-export interface Fields {
-  /** `:path`, `:status` and the like. */
-  readonly pseudo: Record<string, string | undefined>;
-  readonly headers: Record<string, string | undefined>;
-}
-
-/** The first message of a side. */
-export interface Opening extends Fields {
-  readonly last: boolean;
-  readonly peer?: Peer;
-}
-
-export type Incoming =
-  | ({ readonly type: "headers"; readonly side: Side } & Opening)
-  | { readonly type: "body"; readonly side: Side; readonly last: boolean; readonly chunk: Buffer }
-  | { readonly type: "trailers"; readonly side: Side; readonly names: readonly string[] }
-  | { readonly type: "unknown" };
+import type { HeaderList } from "./headers.ts";
+import { addField, emptyFields, type Fields, type Incoming, type Side } from "./incoming.ts";
 
 export function decode(bytes: Buffer): Incoming {
+  return readRequestMessage(bytes) ?? decodeAny(bytes);
+}
+
+export function decodeAny(bytes: Buffer): Incoming {
   const { request, attributes } = fromBinary(ProcessingRequestSchema, bytes, { readUnknownFields: false });
   const side = request.case?.startsWith("request") ? "request" : "response";
   switch (request.case) {
@@ -77,12 +62,8 @@ function view(bytes: Uint8Array): Buffer {
 }
 
 function fieldsOf(wire: WireHeaders | undefined): Fields {
-  const fields: Fields = { pseudo: {}, headers: Object.create(null) as Fields["headers"] };
-  for (const { key, rawValue } of wire?.headers ?? []) {
-    const into = key.startsWith(":") ? fields.pseudo : fields.headers;
-    const value = view(rawValue).toString();
-    into[key] = into[key] === undefined ? value : `${into[key]}, ${value}`;
-  }
+  const fields = emptyFields();
+  for (const { key, rawValue } of wire?.headers ?? []) addField(fields, key, view(rawValue).toString());
   return fields;
 }
 
@@ -96,20 +77,6 @@ function mutation(set: HeaderList, remove: readonly string[] = []): MessageInitS
     setHeaders: set.map(([key, value]) => ({ header: { key, rawValue: Buffer.from(value) }, appendAction })),
     removeHeaders: [...remove],
   };
-}
-
-/** A whole answer, at any point before the client has had headers. */
-export function wholeAnswer(reply: WholeReply): Buffer {
-  const status = { code: reply.status as StatusCode };
-  const headers = mutation(replyHeaders(reply).slice(1));
-  // By these details, Envoy's configuration tells our answers from its own errors.
-  return encode({ case: "immediateResponse", value: { status, headers, body: reply.body, details: "sluice" } });
-}
-
-export function relayHead(list: HeaderList): Buffer {
-  const headers = list.map(([key, value]) => ({ key, rawValue: Buffer.from(value) }));
-  const response = { case: "headersResponse", value: { headers: { headers } } } as const;
-  return encode({ case: "streamedImmediateResponse", value: { response } });
 }
 
 export const relayChunk = chunkFramer(

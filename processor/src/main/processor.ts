@@ -1,5 +1,5 @@
 /** Wires the processor role: the parts that calls share, behind the gRPC server that Envoy calls. */
-import { createHmac } from "node:crypto";
+import { hash } from "node:crypto";
 import { systemClock as clock } from "../base/clock.ts";
 import { openCaches } from "../cache/open.ts";
 import type { Owner } from "../cache/store.ts";
@@ -68,7 +68,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     isReady: () => ready,
     serve: serveCaller,
     workloads: () => workloads,
-    hashPrompt: (body) => createHmac("sha256", promptHashKey).update(body).digest("base64url").slice(0, 22),
+    // Keyed over a digest of fixed length, which nobody can extend. One-shot hashes spare each call an HMAC object.
+    hashPrompt: (body) => hash("sha256", promptHashKey + hash("sha256", body), "base64url").slice(0, 22),
     observer: observeCalls(log),
     health,
     quota,

@@ -4,7 +4,7 @@
  * benchmark compares them. A field `x_pico_usd` is the bigint `x`, and 64-bit integers are numbers.
  */
 import { type DescField, type DescMessage, ScalarType } from "@bufbuild/protobuf";
-import { Reader, WireType, Writer } from "./protobuf-wire.ts";
+import { Reader, WireType, Writer } from "../wire/protobuf.ts";
 
 export interface Codec<T> {
   encode(value: T): Buffer;
