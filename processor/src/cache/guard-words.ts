@@ -65,7 +65,7 @@ export const RIVALS = `
   all|every|always some|any|sometimes only
   he|him|his|man|men|male she|her|woman|women|female
   plus minus times divided
-  who when where why
+  who when where why how
 `;
 
 /** Words that say which way something goes, by the part that they give to the word after them. */
@@ -79,5 +79,6 @@ export const FILLER: ReadonlySet<string> = new Set(
   a an the i me my we us our you your it its they their them this that these those there is are am be been being do does
   have has having can could would should shall may might must please tell know want need like what which how way of for to
   in into on at by with from about as and or if so just really exactly actually get go s t d m ll re ve
+  hi hello thanks question explain describe suggest able possible steps
 `),
 );

@@ -57,7 +57,7 @@ function read(text: string): Text {
 
 function stemOf(written: string): string {
   const word = written.toLowerCase();
-  return word.length > 3 ? word.replace(/(?<=.{3})(?:ies|ing|ed|es|e|y|(?<!s)s)$/, "") : word;
+  return NUMBERS.get(word) ?? word.replace(/(?<=.{3})(?:ies|ing|ed|es|e|ys?|(?<!s)s)$/, "");
 }
 
 const stemSet = (words: Iterable<string>): ReadonlySet<string> => new Set([...words].map(stemOf));
@@ -71,8 +71,12 @@ function stems(text: Text): string[] {
   return text.map(({ stem }) => stem);
 }
 
+function isContent({ written }: Word): boolean {
+  return !FILLER.has(written.toLowerCase());
+}
+
 function contentOf(text: Text): string[] {
-  return stems(text.filter(({ written }) => !FILLER.has(written.toLowerCase())));
+  return stems(text.filter(isContent));
 }
 
 function differ(a: Text, b: Text, pick: (text: Text) => string[]): boolean {
@@ -84,10 +88,10 @@ function numbersIn(text: Text): string[] {
 }
 
 function lacksName(text: Text, other: Text): boolean {
-  const present = new Set(stems(other));
+  const present = new Set(other.map(({ written }) => written.toLowerCase()));
   const isName = ({ written, opensSentence }: Word): boolean =>
     written !== "I" && /\p{Lu}/u.test(opensSentence ? written.slice(1) : written);
-  return text.some((word) => isName(word) && !present.has(word.stem));
+  return text.some((word) => isName(word) && !present.has(word.written.toLowerCase()));
 }
 
 function negationsIn(text: Text): number {
@@ -111,21 +115,28 @@ function takeRivalSides(a: Text, b: Text): boolean {
 
 /** What one text goes from, the other goes to. */
 function changesRoles(a: Text, b: Text): boolean {
-  const rolesIn = (text: Text): Map<string | undefined, string> =>
-    new Map(
-      text.flatMap(({ written }, index) => {
-        const role = ROLES.get(written.toLowerCase());
-        return role ? [[contentOf(text.slice(index + 1))[0], role] as const] : [];
-      }),
-    );
   const theirs = rolesIn(b);
-  return [...rolesIn(a)].some(([stem, role]) => stem !== undefined && (theirs.get(stem) ?? role) !== role);
+  return [...rolesIn(a)].some(([stem, role]) => (theirs.get(stem) ?? role) !== role);
+}
+
+function rolesIn(text: Text): Map<string, string> {
+  const roles = new Map<string, string>();
+  for (const [index, { written }] of text.entries()) {
+    const role = ROLES.get(written.toLowerCase());
+    if (!role) continue;
+    const [before] = contentOf(text.slice(Math.max(index - 1, 0), index));
+    const after = text.find((word, at) => at > index && isContent(word))?.stem;
+    // In "Celsius to Fahrenheit", the "from" goes without saying.
+    if (role === "to" && before && !roles.has(before)) roles.set(before, "from");
+    if (after) roles.set(after, role);
+  }
+  return roles;
 }
 
 /** Two words stand on either side of a third in both texts, the other way round: "dog bites man". */
 function changesPlaces(a: Text, b: Text): boolean {
   const pivots = (text: Text): string[] =>
-    stems(text.filter(({ written }) => ROLES.has(written.toLowerCase()) || !FILLER.has(written.toLowerCase())));
+    stems(text.filter((word) => ROLES.has(word.stem) || isContent(word)));
   const [own, theirs] = [pivots(a), pivots(b)];
   const isSingle = (stem: string, among: string[]): boolean => among.indexOf(stem) === among.lastIndexOf(stem);
   const places = own.flatMap((stem) =>
