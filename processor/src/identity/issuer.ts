@@ -19,6 +19,8 @@ export interface IssuerContext {
 export interface Verified {
   readonly claims: Claims;
   readonly expiresAtMs: number;
+  /** Of the keys that it was checked with. */
+  readonly keysVersion: number;
 }
 
 /** Between the issuer's clock and ours. */
@@ -79,7 +81,7 @@ export class Issuer {
 
   /** Undefined if there is no key for it. */
   async #check(token: string, audience: readonly string[]): Promise<Verified | Failure | undefined> {
-    const keys = this.#keys;
+    const [keys, keysVersion] = [this.#keys, this.keysVersion];
     if (!keys) return undefined;
     try {
       const { payload } = await jwtVerify(token, keys.find, {
@@ -90,7 +92,7 @@ export class Issuer {
         currentDate: new Date(this.#context.clock.now()),
         clockTolerance: SKEW_MS / 1000,
       });
-      return { claims: payload, expiresAtMs: (payload.exp ?? 0) * 1000 + SKEW_MS };
+      return { claims: payload, expiresAtMs: (payload.exp ?? 0) * 1000 + SKEW_MS, keysVersion };
     } catch (error) {
       return error instanceof errors.JWKSNoMatchingKey ? undefined : invalid(reasonFor(error));
     }

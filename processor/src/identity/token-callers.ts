@@ -38,12 +38,11 @@ export class TokenCallers {
 
     const issuer = this.#issuers.get(claimedIssuer(token));
     if (!issuer?.settings.audience) return undefined;
-    // Read first, so that a key that is withdrawn during the check does not stay good.
-    const { keysVersion } = issuer;
     const verified = await issuer.verify(token, issuer.settings.audience);
     if ("kind" in verified) return verified;
-    const outcome = this.#rules.forToken(issuer.name, verified.claims) ?? NO_RULE;
-    this.#remembered.set(id, { outcome, issuer, keysVersion, expiresAtMs: verified.expiresAtMs });
+    const { claims, keysVersion, expiresAtMs } = verified;
+    const outcome = this.#rules.forToken(issuer.name, claims) ?? NO_RULE;
+    this.#remembered.set(id, { outcome, issuer, keysVersion, expiresAtMs });
     return outcome;
   }
 }
