@@ -37,13 +37,13 @@ export function sluice(args: string[], options: { cwd?: string; env?: Record<str
   });
 }
 
-/** Starts `sluice serve`, and resolves once `url` is ready. */
+/** Starts `sluice serve`, and resolves once `url` is ready. Without the processor role, `url` is empty. */
 export async function serve(args: string[], url: string, options: { cwd: string; env?: Record<string, string> }) {
   const child = spawn(process.execPath, [CLI, "serve", ...args], { cwd: options.cwd, env: cleanEnv(options.env) });
   const exited = once(child, "exit").then(([code]) => code);
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
-  const ready = waitFor(() => child.exitCode !== null || output.includes(`Sluice is ready at ${url}`), {
+  const ready = waitFor(() => child.exitCode !== null || output.includes(`Sluice is ready${url && ` at ${url}`}`), {
     timeoutMs: 120_000,
   });
   await ready.catch(() => child.kill("SIGKILL"));

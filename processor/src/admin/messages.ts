@@ -3,7 +3,7 @@ import { type Timestamp, timestampFromMs, timestampMs } from "@bufbuild/protobuf
 import { Code, ConnectError } from "@connectrpc/connect";
 import { UserError } from "../base/errors.ts";
 import { suggest } from "../base/near-miss.ts";
-import { parseDurationMs } from "../config/values.ts";
+import { name, parseDurationMs } from "../config/values.ts";
 
 export interface Paged {
   readonly pageSize: number;
@@ -67,4 +67,22 @@ export function refused(message: string): ConnectError {
 
 export function denied(message: string): ConnectError {
   return new ConnectError(message, Code.PermissionDenied);
+}
+
+const MAX_REASON_LENGTH = 1000;
+
+export function reasonIn(text: string | undefined): string | undefined {
+  if (text && text.length > MAX_REASON_LENGTH) throw new UserError(`reason can have ${MAX_REASON_LENGTH} characters.`);
+  return text || undefined;
+}
+
+export function nameIn(field: string, text: string): string {
+  const problem = name.safeParse(text).error?.issues[0]?.message;
+  if (problem) throw new UserError(`${field} ${problem}.`);
+  return text;
+}
+
+/** In a request, an empty string is a field that was not given. */
+export function given<Fields extends Record<string, string>>(fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== "")) as Partial<Fields>;
 }

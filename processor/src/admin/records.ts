@@ -26,13 +26,16 @@ export interface Batch {
 /** Records travel from the database to a replica, between replicas, and on to workers, always through this. */
 export type ReadRecords = (held: Position) => Promise<Batch>;
 
+export const START: Position = { epoch: 0, revision: 0 };
+export const RECORDS_PER_BATCH = 2000;
+
 export function isAhead(a: Position, b: Position): boolean {
   return a.epoch === b.epoch ? a.revision > b.revision : a.epoch > b.epoch;
 }
 
 /** One process's copy. */
 export class RecordSet {
-  #position: Position = { epoch: 0, revision: 0 };
+  #position = START;
   #byKind = new Map<string, Map<string, SharedRecord>>();
   /** In order of revision. Replaced records linger here until they are half of it. */
   #log: SharedRecord[] = [];

@@ -91,29 +91,33 @@ function route(
   const action = actionOf(description);
   const changes = description.idempotency !== MethodOptions_IdempotencyLevel.NO_SIDE_EFFECTS;
 
+  async function failureOf(error: unknown, context: HandlerContext): Promise<ConnectError> {
+    const failure = gate.explain(error, action);
+    const isDenial = changes && failure.code === Code.PermissionDenied;
+    if (isDenial) await gate.noteDenial(principalOf(context), action, failure.rawMessage);
+    return failure;
+  }
+
   async function unary(request: Message, context: HandlerContext): Promise<unknown> {
-    const principal = principalOf(context);
     try {
-      const call = gate.admit(principal, action, allow, context.signal);
+      const call = gate.admit(principalOf(context), action, allow, context.signal);
       const reply = await (handle(request, call) as unknown);
       if (changes && !call.audited) await call.audit({});
       return reply;
     } catch (error) {
-      const failure = gate.explain(error, action);
-      if (changes && failure.code === Code.PermissionDenied) {
-        await gate.noteDenial(principal, action, failure.rawMessage);
-      }
-      throw failure;
+      throw await failureOf(error, context);
     }
   }
 
   async function* streaming(request: Message, context: HandlerContext): AsyncIterable<unknown> {
     try {
       const call = gate.admit(principalOf(context), action, allow, context.signal);
-      if (changes) await call.audit({});
-      yield* handle(request, call);
+      for await (const reply of handle(request, call)) {
+        if (changes && !call.audited) await call.audit({});
+        yield reply;
+      }
     } catch (error) {
-      if (!context.signal.aborted) throw gate.explain(error, action);
+      if (!context.signal.aborted) throw await failureOf(error, context);
     }
   }
 

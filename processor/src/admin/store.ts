@@ -5,7 +5,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Secret } from "../base/secret.ts";
 import { openSql, type Queries, type Sql, type Statements } from "../connections/sql.ts";
 import { type Migration, migrate } from "../connections/sql-migrations.ts";
-import type { Batch, Position, SharedRecord } from "./records.ts";
+import { type Batch, type Position, RECORDS_PER_BATCH, type SharedRecord } from "./records.ts";
 
 export interface Change extends Statements {
   readonly nowMs: number;
@@ -22,8 +22,6 @@ export interface StoreOptions {
   onPublished(): Promise<void>;
 }
 
-export const RECORDS_PER_BATCH = 2000;
-
 const MIGRATIONS: Migration[] = [
   [
     "CREATE TABLE control_position (epoch BIGINT NOT NULL, revision BIGINT NOT NULL)",
@@ -31,9 +29,9 @@ const MIGRATIONS: Migration[] = [
     `CREATE TABLE control_records (kind TEXT NOT NULL, id TEXT NOT NULL, revision BIGINT NOT NULL UNIQUE,
        body TEXT NOT NULL, PRIMARY KEY (kind, id))`,
     `CREATE TABLE control_keys (id TEXT PRIMARY KEY, team TEXT NOT NULL, app TEXT NOT NULL, expires_at BIGINT,
-       revoked_at BIGINT, warned_of BIGINT)`,
+       revoked_at BIGINT, warn_at BIGINT, warned BIGINT NOT NULL)`,
     "CREATE INDEX control_keys_by_team ON control_keys (team, id)",
-    "CREATE INDEX control_keys_by_expiry ON control_keys (expires_at)",
+    "CREATE INDEX control_keys_to_warn_of ON control_keys (warned, warn_at)",
     "CREATE TABLE control_key_uses (id TEXT PRIMARY KEY, used_at BIGINT NOT NULL)",
     "CREATE TABLE control_versions (number BIGINT PRIMARY KEY, note TEXT NOT NULL, content TEXT NOT NULL)",
     "CREATE TABLE control_approvals (id TEXT PRIMARY KEY, team TEXT NOT NULL, state TEXT NOT NULL, body TEXT NOT NULL)",

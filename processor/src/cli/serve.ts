@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { findEnvoy } from "../base/binaries.ts";
 import { type Address, address } from "../config/values.ts";
+import { PROCESS_ROLES, type ProcessRole } from "../main/control-roles.ts";
 import { type QuickStart, quickStart } from "../main/quick-start.ts";
 import { supervise } from "../main/supervisor.ts";
 import { type ConfigOptions, configFileOf, sourceOf, withConfig } from "./config-option.ts";
@@ -8,6 +9,7 @@ import { type ConfigOptions, configFileOf, sourceOf, withConfig } from "./config
 interface ServeOptions extends ConfigOptions {
   readonly listen?: Address;
   readonly envoy?: string;
+  readonly role?: readonly ProcessRole[];
 }
 
 export function registerServe(program: Command): void {
@@ -17,6 +19,11 @@ export function registerServe(program: Command): void {
       new Option("--listen <address>", "in place of the config's listen").env("SLUICE_LISTEN").argParser(toAddress),
     )
     .option("--envoy <file>", "the Envoy binary (default: SLUICE_ENVOY, PATH, or else a pinned download)")
+    .addOption(
+      new Option("--role <roles>", `any of ${PROCESS_ROLES.join(",")} (default: all)`)
+        .env("SLUICE_ROLE")
+        .argParser(toRoles),
+    )
     .action(serve);
 }
 
@@ -26,8 +33,10 @@ async function serve(options: ServeOptions): Promise<void> {
   const given = { ...base, overrides: { ...base.overrides, ...(options.listen && { listen: options.listen }) } };
   const quick = configFileOf(options) === undefined ? await quickStart(given) : undefined;
   try {
-    const gateway = await supervise(quick?.source ?? given, () => findEnvoy(options.envoy));
-    console.log(`Sluice is ready at ${gateway.url}${quick ? welcome(quick, gateway.url) : ""}`);
+    const gateway = await supervise(quick?.source ?? given, () => findEnvoy(options.envoy), options.role);
+    const { url, adminUrl } = gateway;
+    if (adminUrl) console.log(`The admin address is ${adminUrl}`);
+    console.log(url ? `Sluice is ready at ${url}${quick ? welcome(quick, url) : ""}` : "Sluice is ready");
     await Promise.race([signals.first, gateway.stopRequested]);
     await gateway.stop(signals.second);
   } finally {
@@ -62,4 +71,11 @@ function toAddress(text: string): Address {
   const result = address.safeParse(text);
   if (result.success) return result.data;
   throw new InvalidArgumentError(`It ${result.error.issues[0]?.message}.`);
+}
+
+function toRoles(text: string): ProcessRole[] {
+  const named = text.split(",").map((role) => role.trim());
+  const roles = PROCESS_ROLES.filter((role) => named.includes(role));
+  if (roles.length === new Set(named).size) return roles;
+  throw new InvalidArgumentError(`The roles are ${PROCESS_ROLES.join(", ")}.`);
 }

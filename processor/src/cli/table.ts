@@ -1,8 +1,8 @@
 /** Rows as text: aligned for a terminal, or as CSV. */
-import { formatUsd, PICO_PER_USD, type PicoUsd } from "../base/money.ts";
+import { PICO_PER_USD, type PicoUsd } from "../base/money.ts";
+import type { Cell } from "../wire/csv.ts";
 
-/** A bigint is an amount of money, and null is a value that is not known. */
-export type Cell = string | number | boolean | PicoUsd | { readonly ratio: number } | null;
+export { type Cell, formatCsvRow } from "../wire/csv.ts";
 
 /** Amounts are rounded here, and only here. */
 export function formatTable(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
@@ -16,21 +16,6 @@ export function formatTable(headings: readonly string[], rows: readonly (readonl
   });
   const line = (index: number): string => `${columns.map((column) => column[index]).join("  ")}`.trimEnd();
   return Array.from({ length: rows.length + 1 }, (_, index) => `${line(index)}\n`).join("");
-}
-
-export function formatCsvRow(cells: readonly Cell[]): string {
-  return `${cells.map(csvField).join()}\r\n`;
-}
-
-function csvField(cell: Cell): string {
-  if (cell === null) return "";
-  if (typeof cell === "bigint") return formatUsd(cell);
-  if (typeof cell === "object") return String(cell.ratio);
-  if (typeof cell !== "string") return String(cell);
-  // Callers choose user names and tags, and a spreadsheet would run one that starts like a formula. Where the list
-  // separator is a semicolon, it splits there whatever our quotes say, so what follows one is a start too.
-  const text = cell.replace(/(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 function decimalsFor(cells: readonly Cell[]): number {

@@ -2,17 +2,19 @@ import { hash } from "node:crypto";
 import { resolve } from "node:path";
 import type { Clock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { Secret } from "../base/secret.ts";
-import type { Log } from "../telemetry/log.ts";
 import { openAccount } from "./accounts.ts";
 import { checkCache } from "./cache.ts";
 import { checkIdentity } from "./identity.ts";
 import type { ConfigPath, Mistake } from "./mistake.ts";
 import { checkModels, modelFinder } from "./models.ts";
+import { applyOverlay } from "./overlay.ts";
+import { ownRoutes } from "./overlay-accounts.ts";
 import { checkQuota } from "./quota.ts";
 import { checkReferences } from "./references.ts";
 import { checkRouting } from "./routing.ts";
-import type { Settings } from "./schema.ts";
+import type { ProviderSettings, Settings } from "./schema.ts";
 import { type ResolveSecret, secretResolver } from "./secrets.ts";
 import { checkShape } from "./shape.ts";
 import type { Provider, Snapshot } from "./snapshot.ts";
@@ -65,8 +67,7 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     }
   };
 
-  const providers = new Map<string, Provider>();
-  for (const [name, provider] of Object.entries(settings.providers)) {
+  const openProvider = (name: string, provider: ProviderSettings): Provider | undefined => {
     const pathTo = (field: string): ConfigPath => ["providers", name, ...field.split(".")];
     const account = openAccount(name, provider, {
       secret: (reference, field) => secretAt(reference, pathTo(field)),
@@ -75,7 +76,12 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
       clock: context.clock,
       log,
     });
-    if (account) providers.set(name, { name, settings: provider, account });
+    return account && { name, settings: provider, account };
+  };
+  const providers = new Map<string, Provider>();
+  for (const [name, declared] of Object.entries(settings.providers)) {
+    const provider = openProvider(name, declared);
+    if (provider) providers.set(name, provider);
   }
   const { teams, keys } = resolveTeams(settings, secretAt, mistakes);
   mistakes.push(
@@ -93,18 +99,28 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
   }
   if (mistakes.length > 0) throw new ConfigError(document.describe(mistakes));
 
-  const version = hash("sha256", source.text, "hex").slice(0, 12);
   return {
     ...loaded,
     log,
-    snapshot: { version, settings, providers, teams, keys, model: modelFinder(settings, providers) },
+    snapshot: {
+      version: source.overlay?.version ?? hash("sha256", source.text, "hex").slice(0, 12),
+      settings,
+      providers,
+      teams,
+      keys,
+      key: (keyHash) => keys.get(keyHash),
+      model: modelFinder(settings, providers),
+      ownRoutes: ownRoutes(settings, providers, source.overlay?.credentials ?? [], openProvider),
+    },
     warnings: document.describe(unreadable),
   };
 }
 
 function settingsIn(document: ConfigDocument, source: ConfigSource, env: NodeJS.ProcessEnv): LoadedSettings {
-  const shape = checkShape(document.value);
-  const mistakes = [...shape.mistakes, ...checkReferences(document.value)];
+  const { config, mistakes } = applyOverlay(document.value, source.overlay);
+  if (mistakes.length > 0) throw new ConfigError(document.describe(mistakes));
+  const shape = checkShape(config);
+  mistakes.push(...shape.mistakes, ...checkReferences(config));
   if (!shape.settings || mistakes.length > 0) throw new ConfigError(document.describe(mistakes));
   const settings = { ...shape.settings, ...source.overrides };
   const resolvePath = (path: string): string => resolve(source.baseDir, path);

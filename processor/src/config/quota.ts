@@ -14,7 +14,7 @@ export function checkQuota(settings: Settings): Mistake[] {
   return mistakes;
 }
 
-function checkAllowance(allowance: Allowance, owner: ConfigPath, models: readonly string[]): Mistake[] {
+export function checkAllowance(allowance: Allowance, owner: ConfigPath, models: readonly string[]): Mistake[] {
   const mistakes: Mistake[] = [];
   const served = (name: string): boolean => models.some((model) => matchesPattern(model, name));
   const unknown = (name: string): string =>

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
+import { adminFields } from "./sections/admin.ts";
 import { appCacheFields, cacheFields, modelCacheFields } from "./sections/cache.ts";
 import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
@@ -51,6 +52,7 @@ export const configSchema = z.strictObject({
   version: z.literal(1),
   ...serverFields,
   ...processFields,
+  ...adminFields,
   providers: z.record(name, provider).default({}),
   models: z.record(z.string().min(1).max(256), model).default({}).describe("By name, or by a pattern with *."),
   teams: z.record(name, team).default({}),

@@ -5,7 +5,11 @@ import type { ConfigPath, Mistake } from "./mistake.ts";
 import { configSchema, type Settings } from "./schema.ts";
 
 export function checkShape(document: unknown): { settings?: Settings; mistakes: Mistake[] } {
-  const result = configSchema.safeParse(withoutIgnoredKeys(document), { error: wordIssue });
+  return checkAgainst(configSchema, withoutIgnoredKeys(document));
+}
+
+export function checkAgainst<T>(schema: z.ZodType<T>, value: unknown): { settings?: T; mistakes: Mistake[] } {
+  const result = schema.safeParse(value, { error: wordIssue });
   return { settings: result.data, mistakes: result.error?.issues.flatMap((issue) => mistakesIn(issue, [])) ?? [] };
 }
 

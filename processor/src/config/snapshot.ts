@@ -1,21 +1,32 @@
+import type { Scopes } from "../canonical/caller.ts";
+import type { Failure } from "../canonical/failure.ts";
 import type { Tariff } from "../pricing/contract.ts";
 import type { Account, Destination } from "../vendors/contract.ts";
 import type { AppSettings, ModelSettings, ProviderSettings, Settings, TargetSettings, TeamSettings } from "./schema.ts";
 
 /** The configuration with every name and secret resolved. It never changes; a call keeps the one it started with. */
-export interface Snapshot {
+export interface Snapshot extends Routes {
   readonly version: string;
   readonly settings: Settings;
-  readonly providers: ReadonlyMap<string, Provider>;
   readonly teams: ReadonlyMap<string, Team>;
-  /** By the SHA-256 of the key, in hex. */
+  /** Those in the file, by the SHA-256 of the key in hex. */
   readonly keys: ReadonlyMap<string, Key>;
+  /** In a worker, this also knows which keys have been issued and revoked. */
+  key(this: void, hash: string): Key | undefined;
+  /** Set for a team or tenant with credentials of its own, whose accounts replace the shared ones. */
+  ownRoutes(this: void, owner: Pick<Scopes, "team" | "tenant">): Routes | undefined;
+}
+
+export interface Routes {
+  readonly providers: ReadonlyMap<string, Provider>;
   /** The model of that name, or else the first whose pattern matches. */
   model(name: string): Model | undefined;
 }
 
 export interface Provider {
   readonly name: string;
+  /** For a team's or tenant's own account: the provider that the config names. */
+  readonly standsFor?: string;
   readonly settings: ProviderSettings;
   readonly account: Account;
 }
@@ -47,10 +58,21 @@ export interface App {
   readonly name: string;
   readonly team: Team;
   readonly settings: AppSettings;
+  /** Set when the caller's key allows only some of the app's models. */
+  readonly keyModels?: readonly string[];
 }
 
 export interface Key {
   /** The start of the hash: safe to show, and the same on every replica. */
   readonly id: string;
   readonly app: App;
+  readonly scopes?: Pick<Scopes, "environment" | "tenant" | "user">;
+  /** Set once it is revoked or has expired. */
+  readonly refusal?: Failure;
+}
+
+/** The snapshot as one caller sees it: with the accounts that are its team's or tenant's own. */
+export function seenBy(owner: Pick<Scopes, "team" | "tenant">, snapshot: Snapshot): Snapshot {
+  const routes = snapshot.ownRoutes(owner);
+  return routes ? { ...snapshot, ...routes } : snapshot;
 }

@@ -3,6 +3,7 @@ import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, pa
 import { messageOf, UserError } from "../base/errors.ts";
 import { readTextFile } from "../base/text-file.ts";
 import { formatPath, type Mistake } from "./mistake.ts";
+import type { Overlay } from "./overlay.ts";
 import type { Settings } from "./schema.ts";
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
@@ -16,6 +17,10 @@ export interface ConfigSource {
   /** Relative paths in the config start here. */
   readonly baseDir: string;
   readonly text: string;
+  /** Where the text is read again when the file is saved. */
+  readonly path?: string;
+  /** What the admin API has changed. It holds credentials in the clear, so a source never leaves its machine. */
+  readonly overlay?: Overlay;
   /** Command-line flags, which win over the text. */
   readonly overrides?: Partial<Pick<Settings, "listen" | "dataDir">>;
 }
@@ -30,7 +35,7 @@ export class ConfigError extends UserError {
 }
 
 export function readConfigSource(path: string): ConfigSource {
-  return { name: path, baseDir: dirname(resolve(path)), text: readTextFile(path, MAX_FILE_BYTES) };
+  return { name: path, path: resolve(path), baseDir: dirname(resolve(path)), text: readTextFile(path, MAX_FILE_BYTES) };
 }
 
 export interface ConfigDocument {

@@ -14,8 +14,10 @@ export interface Caller {
 export function identify(head: RequestHead, snapshot: Snapshot): Caller | Failure {
   const presented = presentedKeys(head);
   for (const candidate of presented) {
-    const key = snapshot.keys.get(hashKey(candidate));
-    if (key) return { app: key.app, scopes: { team: key.app.team.name, app: key.app.name, key: key.id } };
+    const key = snapshot.key(hashKey(candidate));
+    if (!key) continue;
+    const { id, app, scopes, refusal } = key;
+    return refusal ?? { app, scopes: { team: app.team.name, app: app.name, key: id, ...scopes } };
   }
   return presented.length > 0 ? UNKNOWN_KEY : NO_KEY;
 }

@@ -18,6 +18,7 @@ import { openJournal } from "../usage/journal.ts";
 import { routingAlert } from "./alerts.ts";
 import type { Remote } from "./channel.ts";
 import { openWorkloads } from "./identity.ts";
+import { Shared, type WorkerReport } from "./keys.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
 import { observeCalls } from "./observer.ts";
 import type { Assignment, SupervisorMethods } from "./protocol.ts";
@@ -25,6 +26,8 @@ import type { Assignment, SupervisorMethods } from "./protocol.ts";
 export interface Processor {
   configure(source: ConfigSource): Promise<void>;
   purgeCache(owner: Owner): Promise<number>;
+  catchUp(): Promise<void>;
+  report(): WorkerReport;
   failReadiness(): void;
   stop(): Promise<void>;
 }
@@ -33,7 +36,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   const { runId, source, socket, providerSocket, promptHashKey } = assignment;
   const first = loadFirst(source, "processor");
   const { settings, dataDir, secret, resolvePath, log } = first;
-  let { snapshot } = first;
+  const shared = new Shared(supervisor.readRecords, clock);
+  let snapshot = shared.keys.over(first.snapshot);
   // A bug fails the call that met it. Exiting would fail the thousands of streams beside it.
   process.on("uncaughtException", (error) => log.error({ err: error }, "an error was not handled"));
 
@@ -41,6 +45,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     settings.redis &&
       connectRedis(settings.redis, { resolve: (reference) => secret(reference).reveal(), resolvePath, clock, log }),
     startAccounts(snapshot),
+    shared.load(),
   ]);
   const journal = openJournal({ dataDir, runId, maxBytes: settings.ledger.journalSize, clock, log });
   const quota = await openQuota({
@@ -48,6 +53,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     run: runId,
     redis,
     readSpend: supervisor.readSpend,
+    keyAllowance: source.overlay && ((id) => shared.keys.allowance(id)),
     alert: (alert) => journal.alert(budgetAlert(alert)),
     clock,
     log,
@@ -86,7 +92,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   return {
     async configure(nextSource) {
       const loaded = loadNext(nextSource, log);
-      const next = loaded.snapshot;
+      const next = shared.keys.over(loaded.snapshot);
       await startAccounts(next);
       workloads = await openWorkloads(loaded, workloads);
       closeAccounts(snapshot);
@@ -96,6 +102,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       caches.configure(next.settings);
     },
     purgeCache: (owner) => caches.purge(owner),
+    catchUp: () => shared.catchUp({ snapshot, health, quota }),
+    report: () => shared.report({ snapshot, health, quota }),
     failReadiness: () => void (ready = false),
     async stop() {
       checks.cancel();

@@ -1,9 +1,11 @@
 /** What the supervisor and its workers ask of each other. */
 
+import type { ReadRecords } from "../admin/records.ts";
 import type { Owner } from "../cache/store.ts";
 import type { Fetched } from "../config/secrets.ts";
 import type { ConfigSource } from "../config/source.ts";
 import type { ReadSpend } from "../quota/contract.ts";
+import type { WorkerReport } from "./keys.ts";
 
 export interface Assignment {
   readonly runId: string;
@@ -22,6 +24,9 @@ export interface WorkerMethods {
   /** Returns how many entries it removed. */
   purgeCache(owner: Owner): Promise<number>;
   setSecrets(values: ReadonlyMap<string, Fetched>): void;
+  /** Fetches the shared records that it lacks, such as keys. */
+  catchUp(): Promise<void>;
+  report(): WorkerReport | undefined;
   failReadiness(): void;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;
@@ -29,4 +34,5 @@ export interface WorkerMethods {
 
 export interface SupervisorMethods {
   readSpend: ReadSpend;
+  readRecords: ReadRecords;
 }

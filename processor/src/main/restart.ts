@@ -10,6 +10,8 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   attach: (settings) => settings.attach,
   "whether there is tls.clientCaFile": (settings) => settings.tls?.clientCaFile !== undefined,
   "whether any of identity.rules matches a certificate or address": (settings) => identifiesPeers(settings.identity),
+  "admin.listen": (settings) => settings.admin?.listen,
+  "whether there is admin.tls": (settings) => settings.admin?.tls !== undefined,
   server: (settings) => settings.server,
   proxy: (settings) => settings.proxy,
   dataDir: (settings) => settings.dataDir,

@@ -15,6 +15,8 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   configure: async (source) => processor?.configure(source),
   purgeCache: async (owner) => processor?.purgeCache(owner) ?? 0,
   setSecrets: (values) => values.forEach((value, origin) => void fetchedSecrets.set(origin, value)),
+  catchUp: async () => processor?.catchUp(),
+  report: () => processor?.report(),
   failReadiness: () => processor?.failReadiness(),
   stop,
 });

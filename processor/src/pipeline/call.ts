@@ -2,7 +2,7 @@
 import { newId } from "../base/ids.ts";
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { Failure } from "../canonical/failure.ts";
-import type { Snapshot } from "../config/snapshot.ts";
+import { type Snapshot, seenBy } from "../config/snapshot.ts";
 import { errorReply } from "../dialects/index.ts";
 import { type Caller, identify } from "../identity/identify.ts";
 import type { Tab } from "../quota/contract.ts";
@@ -73,9 +73,10 @@ async function answer(
   reply: Reply,
   keyed?: KeyedExchange,
 ): Promise<Failure | undefined> {
-  const { gateway, snapshot, exchange, route, caller, origin } = arrival;
-  if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, snapshot, caller));
-  if (!("parse" in route)) return serveObject(route, { ...arrival, books, reply });
+  const { gateway, snapshot: shared, exchange, route, caller, origin } = arrival;
+  if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, shared, caller));
+  if (!("parse" in route))
+    return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply });
 
   // Parse.
   const body = await exchange.readBody();
@@ -86,6 +87,7 @@ async function answer(
   if (request.stream) reply.streamWith(streamWriterFor(request));
 
   // Authorize.
+  const snapshot = seenBy(call.scopes, shared);
   const choice = chooseModel(snapshot, call.routeRequest);
   if ("kind" in choice) return choice;
   books.note({ alias: choice.model.alias, cache: "miss" });

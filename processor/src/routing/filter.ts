@@ -94,7 +94,8 @@ function pinOf({ pin }: AppSettings, { name, alias }: Model): string | undefined
 }
 
 function isNamed(target: Target, name: string): boolean {
-  return name === target.id || name === target.provider.name;
+  const { name: own, standsFor = own } = target.provider;
+  return name === target.id || name === own || name === standsFor || name === `${standsFor}/${target.model}`;
 }
 
 function vectorSpace(target: Target): string {

@@ -133,6 +133,18 @@ export class Health {
     };
   }
 
+  /** Closes the target's circuit, and ends any rest, without waiting for a probe. */
+  reset(id: string): void {
+    const { records, circuits } = this.#books;
+    const record = records.find(id);
+    if (!record) return;
+    record.pausedUntilMs = -Infinity;
+    record.denied = undefined;
+    const provider = records.providers.get(id.slice(0, id.indexOf("/")));
+    if (provider) provider.rejected = undefined;
+    if (record.circuit.open) circuits.change(id, record.circuit, record.circuit.closed());
+  }
+
   close(): void {
     this.#books.circuits.close();
   }

@@ -5,7 +5,7 @@ import type { App, Snapshot } from "../config/snapshot.ts";
 import type { Choice, RouteRequest } from "./contract.ts";
 
 export function mayCall(app: App, model: string): boolean {
-  return fits(app.settings.models, model);
+  return fits(app.settings.models, model) && fits(app.keyModels, model);
 }
 
 /** The model that serves a request: the one it names, unless a rule chooses another. */
@@ -15,8 +15,9 @@ export function chooseModel(snapshot: Snapshot, request: RouteRequest): Choice |
     return failure("policy", `The app "${app.name}" is switched off at the gateway.`, { code: "app_disabled" });
   }
   if (!mayCall(app, request.model)) {
-    const allowed = app.settings.models?.join(", ") || "none";
-    const message = `The app "${app.name}" may not call the model "${request.model}". It may call: ${allowed}.`;
+    const byKey = fits(app.settings.models, request.model);
+    const allowed = (byKey ? app.keyModels : app.settings.models)?.join(", ") || "none";
+    const message = `${byKey ? "This key" : `The app "${app.name}"`} may not call the model "${request.model}". It may call: ${allowed}.`;
     return failure("policy", message, { code: "model_not_allowed", param: "model" });
   }
 

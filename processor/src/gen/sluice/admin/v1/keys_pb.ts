@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file sluice/admin/v1/keys.proto.
  */
 export const file_sluice_admin_v1_keys: GenFile = /*@__PURE__*/
-  fileDesc("ChpzbHVpY2UvYWRtaW4vdjEva2V5cy5wcm90bxIPc2x1aWNlLmFkbWluLnYxIuECCgNLZXkSCgoCaWQYASABKAkSDgoGcHJlZml4GAIgASgJEgwKBHRlYW0YAyABKAkSCwoDYXBwGAQgASgJEikKCHNldHRpbmdzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoCRISCgpjcmVhdGVkX2J5GAcgASgJEi4KCmNyZWF0ZWRfYXQYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmV4cGlyZXNfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJldm9rZWRfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjAKDGxhc3RfdXNlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEwoLcmVwbGFjZWRfYnkYDCABKAkibgoPTGlzdEtleXNSZXF1ZXN0EgwKBHRlYW0YASABKAkSCwoDYXBwGAIgASgJEgoKAmlkGAMgASgJEg0KBXN0YXRlGAQgASgJEhEKCXBhZ2Vfc2l6ZRgFIAEoDRISCgpwYWdlX3Rva2VuGAYgASgJIk8KEExpc3RLZXlzUmVzcG9uc2USIgoEa2V5cxgBIAMoCzIULnNsdWljZS5hZG1pbi52MS5LZXkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKD0lzc3VlS2V5UmVxdWVzdBIMCgR0ZWFtGAEgASgJEgsKA2FwcBgCIAEoCRIpCghzZXR0aW5ncxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEgoKZXhwaXJlc19pbhgEIAEoCSJFChBJc3N1ZUtleVJlc3BvbnNlEiEKA2tleRgBIAEoCzIULnNsdWljZS5hZG1pbi52MS5LZXkSDgoGc2VjcmV0GAIgASgJIl0KEFVwZGF0ZUtleVJlcXVlc3QSCgoCaWQYASABKAkSKQoIc2V0dGluZ3MYAiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKCmV4cGlyZXNfaW4YAyABKAkiNgoRVXBkYXRlS2V5UmVzcG9uc2USIQoDa2V5GAEgASgLMhQuc2x1aWNlLmFkbWluLnYxLktleSJDChBSb3RhdGVLZXlSZXF1ZXN0EgoKAmlkGAEgASgJEg8KB292ZXJsYXAYAiABKAkSEgoKZXhwaXJlc19pbhgDIAEoCSJuChFSb3RhdGVLZXlSZXNwb25zZRIhCgNrZXkYASABKAsyFC5zbHVpY2UuYWRtaW4udjEuS2V5Eg4KBnNlY3JldBgCIAEoCRImCghwcmV2aW91cxgDIAEoCzIULnNsdWljZS5hZG1pbi52MS5LZXkiLgoQUmV2b2tlS2V5UmVxdWVzdBIKCgJpZBgBIAEoCRIOCgZyZWFzb24YAiABKAkiNgoRUmV2b2tlS2V5UmVzcG9uc2USIQoDa2V5GAEgASgLMhQuc2x1aWNlLmFkbWluLnYxLktleTKvAwoKS2V5U2VydmljZRJUCghMaXN0S2V5cxIgLnNsdWljZS5hZG1pbi52MS5MaXN0S2V5c1JlcXVlc3QaIS5zbHVpY2UuYWRtaW4udjEuTGlzdEtleXNSZXNwb25zZSIDkAIBEk8KCElzc3VlS2V5EiAuc2x1aWNlLmFkbWluLnYxLklzc3VlS2V5UmVxdWVzdBohLnNsdWljZS5hZG1pbi52MS5Jc3N1ZUtleVJlc3BvbnNlElIKCVVwZGF0ZUtleRIhLnNsdWljZS5hZG1pbi52MS5VcGRhdGVLZXlSZXF1ZXN0GiIuc2x1aWNlLmFkbWluLnYxLlVwZGF0ZUtleVJlc3BvbnNlElIKCVJvdGF0ZUtleRIhLnNsdWljZS5hZG1pbi52MS5Sb3RhdGVLZXlSZXF1ZXN0GiIuc2x1aWNlLmFkbWluLnYxLlJvdGF0ZUtleVJlc3BvbnNlElIKCVJldm9rZUtleRIhLnNsdWljZS5hZG1pbi52MS5SZXZva2VLZXlSZXF1ZXN0GiIuc2x1aWNlLmFkbWluLnYxLlJldm9rZUtleVJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChpzbHVpY2UvYWRtaW4vdjEva2V5cy5wcm90bxIPc2x1aWNlLmFkbWluLnYxIuECCgNLZXkSCgoCaWQYASABKAkSDgoGcHJlZml4GAIgASgJEgwKBHRlYW0YAyABKAkSCwoDYXBwGAQgASgJEikKCHNldHRpbmdzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoCRISCgpjcmVhdGVkX2J5GAcgASgJEi4KCmNyZWF0ZWRfYXQYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmV4cGlyZXNfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnJldm9rZWRfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjAKDGxhc3RfdXNlZF9hdBgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEwoLcmVwbGFjZWRfYnkYDCABKAkibgoPTGlzdEtleXNSZXF1ZXN0EgwKBHRlYW0YASABKAkSCwoDYXBwGAIgASgJEgoKAmlkGAMgASgJEg0KBXN0YXRlGAQgASgJEhEKCXBhZ2Vfc2l6ZRgFIAEoDRISCgpwYWdlX3Rva2VuGAYgASgJIk8KEExpc3RLZXlzUmVzcG9uc2USIgoEa2V5cxgBIAMoCzIULnNsdWljZS5hZG1pbi52MS5LZXkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKD0lzc3VlS2V5UmVxdWVzdBIMCgR0ZWFtGAEgASgJEgsKA2FwcBgCIAEoCRIpCghzZXR0aW5ncxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEgoKZXhwaXJlc19pbhgEIAEoCSJFChBJc3N1ZUtleVJlc3BvbnNlEiEKA2tleRgBIAEoCzIULnNsdWljZS5hZG1pbi52MS5LZXkSDgoGc2VjcmV0GAIgASgJIl0KEFVwZGF0ZUtleVJlcXVlc3QSCgoCaWQYASABKAkSKQoIc2V0dGluZ3MYAiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKCmV4cGlyZXNfaW4YAyABKAkiNgoRVXBkYXRlS2V5UmVzcG9uc2USIQoDa2V5GAEgASgLMhQuc2x1aWNlLmFkbWluLnYxLktleSJDChBSb3RhdGVLZXlSZXF1ZXN0EgoKAmlkGAEgASgJEg8KB292ZXJsYXAYAiABKAkSEgoKZXhwaXJlc19pbhgDIAEoCSJuChFSb3RhdGVLZXlSZXNwb25zZRIhCgNrZXkYASABKAsyFC5zbHVpY2UuYWRtaW4udjEuS2V5Eg4KBnNlY3JldBgCIAEoCRImCghwcmV2aW91cxgDIAEoCzIULnNsdWljZS5hZG1pbi52MS5LZXkiLgoQUmV2b2tlS2V5UmVxdWVzdBIKCgJpZBgBIAEoCRIOCgZyZWFzb24YAiABKAkiNgoRUmV2b2tlS2V5UmVzcG9uc2USIQoDa2V5GAEgASgLMhQuc2x1aWNlLmFkbWluLnYxLktleSKjAQoLSW1wb3J0ZWRLZXkSDgoGc2hhMjU2GAEgASgJEg4KBnByZWZpeBgCIAEoCRIMCgR0ZWFtGAMgASgJEgsKA2FwcBgEIAEoCRIpCghzZXR0aW5ncxgFIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiPwoRSW1wb3J0S2V5c1JlcXVlc3QSKgoEa2V5cxgBIAMoCzIcLnNsdWljZS5hZG1pbi52MS5JbXBvcnRlZEtleSImChJJbXBvcnRLZXlzUmVzcG9uc2USEAoIaW1wb3J0ZWQYASABKA0yhgQKCktleVNlcnZpY2USVAoITGlzdEtleXMSIC5zbHVpY2UuYWRtaW4udjEuTGlzdEtleXNSZXF1ZXN0GiEuc2x1aWNlLmFkbWluLnYxLkxpc3RLZXlzUmVzcG9uc2UiA5ACARJPCghJc3N1ZUtleRIgLnNsdWljZS5hZG1pbi52MS5Jc3N1ZUtleVJlcXVlc3QaIS5zbHVpY2UuYWRtaW4udjEuSXNzdWVLZXlSZXNwb25zZRJSCglVcGRhdGVLZXkSIS5zbHVpY2UuYWRtaW4udjEuVXBkYXRlS2V5UmVxdWVzdBoiLnNsdWljZS5hZG1pbi52MS5VcGRhdGVLZXlSZXNwb25zZRJSCglSb3RhdGVLZXkSIS5zbHVpY2UuYWRtaW4udjEuUm90YXRlS2V5UmVxdWVzdBoiLnNsdWljZS5hZG1pbi52MS5Sb3RhdGVLZXlSZXNwb25zZRJSCglSZXZva2VLZXkSIS5zbHVpY2UuYWRtaW4udjEuUmV2b2tlS2V5UmVxdWVzdBoiLnNsdWljZS5hZG1pbi52MS5SZXZva2VLZXlSZXNwb25zZRJVCgpJbXBvcnRLZXlzEiIuc2x1aWNlLmFkbWluLnYxLkltcG9ydEtleXNSZXF1ZXN0GiMuc2x1aWNlLmFkbWluLnYxLkltcG9ydEtleXNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * @generated from message sluice.admin.v1.Key
@@ -370,6 +370,86 @@ export const RevokeKeyResponseSchema: GenMessage<RevokeKeyResponse> = /*@__PURE_
   messageDesc(file_sluice_admin_v1_keys, 10);
 
 /**
+ * @generated from message sluice.admin.v1.ImportedKey
+ */
+export type ImportedKey = Message<"sluice.admin.v1.ImportedKey"> & {
+  /**
+   * Of the key, in hex.
+   *
+   * @generated from field: string sha256 = 1;
+   */
+  sha256: string;
+
+  /**
+   * @generated from field: string prefix = 2;
+   */
+  prefix: string;
+
+  /**
+   * @generated from field: string team = 3;
+   */
+  team: string;
+
+  /**
+   * @generated from field: string app = 4;
+   */
+  app: string;
+
+  /**
+   * @generated from field: google.protobuf.Struct settings = 5;
+   */
+  settings?: JsonObject | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expires_at = 6;
+   */
+  expiresAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message sluice.admin.v1.ImportedKey.
+ * Use `create(ImportedKeySchema)` to create a new message.
+ */
+export const ImportedKeySchema: GenMessage<ImportedKey> = /*@__PURE__*/
+  messageDesc(file_sluice_admin_v1_keys, 11);
+
+/**
+ * @generated from message sluice.admin.v1.ImportKeysRequest
+ */
+export type ImportKeysRequest = Message<"sluice.admin.v1.ImportKeysRequest"> & {
+  /**
+   * At most 1000.
+   *
+   * @generated from field: repeated sluice.admin.v1.ImportedKey keys = 1;
+   */
+  keys: ImportedKey[];
+};
+
+/**
+ * Describes the message sluice.admin.v1.ImportKeysRequest.
+ * Use `create(ImportKeysRequestSchema)` to create a new message.
+ */
+export const ImportKeysRequestSchema: GenMessage<ImportKeysRequest> = /*@__PURE__*/
+  messageDesc(file_sluice_admin_v1_keys, 12);
+
+/**
+ * @generated from message sluice.admin.v1.ImportKeysResponse
+ */
+export type ImportKeysResponse = Message<"sluice.admin.v1.ImportKeysResponse"> & {
+  /**
+   * @generated from field: uint32 imported = 1;
+   */
+  imported: number;
+};
+
+/**
+ * Describes the message sluice.admin.v1.ImportKeysResponse.
+ * Use `create(ImportKeysResponseSchema)` to create a new message.
+ */
+export const ImportKeysResponseSchema: GenMessage<ImportKeysResponse> = /*@__PURE__*/
+  messageDesc(file_sluice_admin_v1_keys, 13);
+
+/**
  * The keys with which apps call the gateway.
  *
  * @generated from service sluice.admin.v1.KeyService
@@ -418,6 +498,16 @@ export const KeyService: GenService<{
     methodKind: "unary";
     input: typeof RevokeKeyRequestSchema;
     output: typeof RevokeKeyResponseSchema;
+  },
+  /**
+   * Makes keys from another gateway valid here. One that is already known is left as it is.
+   *
+   * @generated from rpc sluice.admin.v1.KeyService.ImportKeys
+   */
+  importKeys: {
+    methodKind: "unary";
+    input: typeof ImportKeysRequestSchema;
+    output: typeof ImportKeysResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_sluice_admin_v1_keys, 0);

@@ -1,0 +1,99 @@
+/** Provider credentials that are entered through the API. They are stored and shared only in sealed form. */
+import { messageOf, UserError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { Secret } from "../base/secret.ts";
+import { isReference } from "../config/history-secrets.ts";
+import { addressOf, type CredentialOwner, type OpenCredential } from "../config/overlay.ts";
+import { treeAt } from "../config/overlay-tree.ts";
+import type { Binding, Envelopes } from "../connections/envelope.ts";
+import type { ControlPlane } from "./context.ts";
+import type { AdminCall } from "./contract.ts";
+import { notFound } from "./messages.ts";
+import { configOf, ownerWords, type State, type StoredCredential } from "./versions.ts";
+
+const KEY_FORM = /^[!-~]{1,8192}$/;
+
+/** So a sealed value that is copied to another owner or address, in the database or on the way, does not open. */
+export function bindingOf({ provider, team, tenant, address }: CredentialOwner & { address: string }): Binding {
+  return [provider, team, tenant, address];
+}
+
+export async function sealCredential(
+  { envelopes, clock }: ControlPlane,
+  call: AdminCall,
+  state: State,
+  owner: CredentialOwner,
+  apiKey: string,
+): Promise<StoredCredential> {
+  const value = apiKey.trim();
+  if (isReference(value)) throw new UserError("api_key must be the key itself. Only the file may refer to a secret.");
+  if (!KEY_FORM.test(value)) throw new UserError("api_key must be 1 to 8192 ASCII characters, without spaces.");
+  const config = configOf(state);
+  const provider = treeAt(config, ["providers", owner.provider]);
+  if (!provider) throw notFound(`provider ${owner.provider}`);
+  if (owner.team !== undefined && !treeAt(config, ["teams", owner.team])) throw notFound(`team ${owner.team}`);
+  const bound = { ...owner, address: addressOf(provider) };
+  const sealed = await envelopes().seal(new Secret(value), bindingOf(bound));
+  return { ...bound, sealed, setBy: call.principal.actor, setAtMs: clock.now() };
+}
+
+export interface KeyholderOptions {
+  envelopes(this: void): Envelopes;
+  readonly log: Log;
+  onOpened(credential: StoredCredential): void;
+  /** One more has been opened, so `open` now gives another answer. */
+  onChange(): void;
+}
+
+/** Opens credentials beside the work of applying a config, so that a slow Vault never holds up a kill switch. */
+export class Keyholder {
+  readonly #options: KeyholderOptions;
+  /** By owner and time of entry, which sealing anew leaves as they are. */
+  #keys = new Map<string, Secret>();
+  readonly #opening = new Map<string, Promise<void>>();
+  readonly #failing = new Set<string>();
+
+  constructor(options: KeyholderOptions) {
+    this.#options = options;
+  }
+
+  /** Starts on those that are not open yet. Never rejects. */
+  async fetch(credentials: readonly StoredCredential[]): Promise<void> {
+    const wanted = new Map(credentials.map((credential) => [idOf(credential), credential]));
+    this.#keys = new Map([...this.#keys].filter(([id]) => wanted.has(id)));
+    for (const [id, credential] of wanted) {
+      if (this.#keys.has(id) || this.#opening.has(id)) continue;
+      this.#opening.set(
+        id,
+        this.#unseal(id, credential).finally(() => this.#opening.delete(id)),
+      );
+    }
+    await Promise.all(this.#opening.values());
+  }
+
+  open(credentials: readonly StoredCredential[]): OpenCredential[] {
+    return credentials.map((credential) => {
+      const { provider, team, tenant, address } = credential;
+      return { provider, team, tenant, address, apiKey: this.#keys.get(idOf(credential))?.reveal() };
+    });
+  }
+
+  async #unseal(id: string, credential: StoredCredential): Promise<void> {
+    const { envelopes, log } = this.#options;
+    try {
+      this.#keys.set(id, await envelopes().unseal(credential.sealed, bindingOf(credential)));
+      this.#failing.delete(id);
+      this.#options.onOpened(credential);
+      this.#options.onChange();
+    } catch (error) {
+      const fields = { credential: ownerWords(credential), cause: messageOf(error) };
+      if (!this.#failing.has(id))
+        log.error(fields, "a credential cannot be decrypted, so its calls go elsewhere or fail");
+      this.#failing.add(id);
+    }
+  }
+}
+
+function idOf(credential: StoredCredential): string {
+  return JSON.stringify([...bindingOf(credential), credential.setAtMs]);
+}

@@ -1,0 +1,91 @@
+/** Tells whether a change loosens something, by comparing what is in force before and after, however it came about. */
+import { isDeepStrictEqual } from "node:util";
+import { DATA_CLASSES } from "../canonical/caller.ts";
+import type { AppSettings, ProviderSettings, Settings, TargetSettings } from "./schema.ts";
+import type { GuardedChange } from "./sections/admin.ts";
+import { type Allowance, type BudgetSettings, NARROW_SCOPES } from "./sections/quota.ts";
+
+export function guardedChanges(before: Settings, after: Settings): GuardedChange[] {
+  const found: GuardedChange[] = [];
+  if (raisesBudget(before, after)) found.push("raise-budget");
+  if (widensData(before, after)) found.push("widen-data");
+  return found;
+}
+
+function appsOf({ teams }: Settings): Map<string, AppSettings> {
+  return new Map(
+    Object.entries(teams).flatMap(([team, { apps }]) =>
+      Object.entries(apps).map(([app, settings]) => [`${team}/${app}`, settings] as const),
+    ),
+  );
+}
+
+/** Deleting what has a budget counts too, since it could then be made again with a larger one. */
+function raisesBudget(before: Settings, after: Settings): boolean {
+  const allowancesOf = (settings: Settings): Map<string, Allowance | undefined> =>
+    new Map([["", settings.org], ...Object.entries(settings.teams), ...appsOf(settings)]);
+  const now = allowancesOf(after);
+  return [...allowancesOf(before)].some(([owner, allowance]) => {
+    const [old, next] = [allowance?.budget ?? [], now.get(owner)?.budget ?? []];
+    const isNewException = (budget: BudgetSettings): boolean =>
+      !old.some((kept) => sameScope(kept, budget)) &&
+      old.some((usual) => usual.each && budget[usual.each] !== undefined && !noLooser(budget, usual));
+    const lasts = (budget: BudgetSettings): boolean => next.some((it) => sameScope(it, budget) && noLooser(it, budget));
+    return !old.every(lasts) || next.some(isNewException);
+  });
+}
+
+function sameScope(a: BudgetSettings, b: BudgetSettings): boolean {
+  return (["per", "model", "each", ...NARROW_SCOPES] as const).every((field) => a[field] === b[field]);
+}
+
+function noLooser(next: BudgetSettings, old: BudgetSettings): boolean {
+  const asFirm = next.atLimit === "block" || old.atLimit === "overrun" || isDeepStrictEqual(next.atLimit, old.atLimit);
+  return next.usd <= old.usd && asFirm;
+}
+
+const NEW_PROVIDER = { dataClasses: ["public", "internal"], zeroRetention: false } as const;
+const NEW_APP = { dataClass: "internal", zeroRetention: false } as const;
+
+function widensData(before: Settings, after: Settings): boolean {
+  const apps = appsOf(after);
+  const providers = new Map(Object.entries(before.providers));
+  const claimed = new Set(regionClaims(before));
+  return (
+    [...appsOf(before)].some(([name, app]) => appWidens(app, apps.get(name) ?? deleted(app))) ||
+    Object.entries(after.providers).some(([name, provider]) => providerWidens(providers.get(name), provider)) ||
+    regionClaims(after).some((claim) => !claimed.has(claim))
+  );
+}
+
+type DataRules = Pick<AppSettings, "dataClass" | "regions" | "zeroRetention" | "externalTools">;
+
+/** It could be made again with the defaults. */
+function deleted({ dataClass }: AppSettings): DataRules {
+  return dataClass === "public" ? { ...NEW_APP, dataClass } : NEW_APP;
+}
+
+function appWidens(old: DataRules, next: DataRules): boolean {
+  return (
+    DATA_CLASSES.indexOf(next.dataClass) < DATA_CLASSES.indexOf(old.dataClass) ||
+    (old.regions !== undefined && !next.regions?.every((region) => old.regions?.includes(region))) ||
+    (old.zeroRetention && !next.zeroRetention) ||
+    (next.externalTools !== old.externalTools && (next.externalTools === true || old.externalTools === false))
+  );
+}
+
+function providerWidens(old: ProviderSettings | undefined, next: ProviderSettings): boolean {
+  const placeOf = ({ vendor, baseUrl, endpoints }: ProviderSettings): unknown => [vendor, baseUrl, endpoints];
+  // What was approved for one address is not approved for another.
+  const approved = old && isDeepStrictEqual(placeOf(old), placeOf(next)) ? old : NEW_PROVIDER;
+  return (
+    next.dataClasses.some((dataClass) => !approved.dataClasses.some((each) => each === dataClass)) ||
+    (next.zeroRetention && !approved.zeroRetention) ||
+    (old !== undefined && old.region !== next.region)
+  );
+}
+
+function regionClaims({ models }: Settings): string[] {
+  const targets: TargetSettings[] = Object.values(models).flatMap((model) => model.targets);
+  return targets.flatMap(({ provider, model, region }) => (region ? JSON.stringify([provider, model, region]) : []));
+}

@@ -1,0 +1,114 @@
+/** The admin address, and everything that is mounted on it. */
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { accessService, byToken } from "../admin/access-service.ts";
+import { auditService } from "../admin/audit-service.ts";
+import { configService } from "../admin/config-service.ts";
+import type { ControlPlane } from "../admin/context.ts";
+import type { Mount, Page } from "../admin/contract.ts";
+import { keyService } from "../admin/key-service.ts";
+import { type KeyPair, listen } from "../admin/listener.ts";
+import { providerService } from "../admin/provider-service.ts";
+import { adminHandler } from "../admin/server.ts";
+import { settingsService } from "../admin/settings-service.ts";
+import { signInMounts } from "../admin/sign-in.ts";
+import { usageService } from "../admin/usage-service.ts";
+import type { AuditEvent } from "../audit/log.ts";
+import { messageOf, UserError } from "../base/errors.ts";
+import { Secret } from "../base/secret.ts";
+import type { LoadedSnapshot } from "../config/load.ts";
+import { checkKeyPair } from "../envoy/certificates.ts";
+import type { ProcessRole } from "./control-roles.ts";
+import { localSecret } from "./local-secret.ts";
+import type { Workers } from "./workers.ts";
+
+export interface AdminContext extends ControlPlane {
+  readonly roles: readonly ProcessRole[];
+  /** Asks this process's workers, of which it has none without the processor role. */
+  readonly ask: Workers["ask"];
+}
+
+/** What every process serves, whatever its roles. */
+function processMounts(context: AdminContext): Mount[] {
+  return [{ authenticate: byToken(context) }];
+}
+
+/** What the admin role adds. */
+function apiMounts(context: AdminContext): Mount[] {
+  return [
+    ...signIn(context),
+    settingsService(context),
+    keyService(context),
+    providerService(context),
+    configService(context),
+    usageService(context),
+    auditService(context),
+  ];
+}
+
+function signIn({ loaded, store, clock, log }: AdminContext): Mount[] {
+  const defaultSessionKey = (): Secret =>
+    new Secret(localSecret(loaded().dataDir, "session.key", () => randomBytes(32).toString("hex")));
+  const audit = (event: AuditEvent): Promise<void> => store.change((change) => change.audit(event));
+  return signInMounts({ loaded, defaultSessionKey, audit, clock, log });
+}
+
+export function mountsFor(context: AdminContext): Mount[] {
+  const mounts = processMounts(context);
+  if (context.roles.includes("admin"))
+    mounts.push(
+      ...apiMounts(context),
+      accessService(context, () => mounts),
+    );
+  return mounts;
+}
+
+export interface AdminAddress {
+  readonly url: string;
+  /** Reads the certificate again. */
+  reconfigure(): void;
+  failReadiness(): void;
+  close(): Promise<void>;
+}
+
+export async function openAdmin(context: AdminContext): Promise<AdminAddress | undefined> {
+  const { loaded, store, log } = context;
+  const { admin } = loaded().settings;
+  if (!admin) return undefined;
+  let ready = true;
+  const mounts = [...mountsFor(context), probe("/healthz", () => true), probe("/readyz", () => ready)];
+  const listener = await listen(admin.listen, adminHandler(mounts, store, log), keyPairOf(loaded()));
+  return {
+    url: listener.url,
+    reconfigure() {
+      try {
+        const pair = keyPairOf(loaded());
+        if (pair) listener.useCertificate(pair);
+      } catch (error) {
+        log.error({ cause: messageOf(error) }, "the admin address keeps its last good certificate");
+      }
+    },
+    failReadiness: () => void (ready = false),
+    close: () => listener.close(),
+  };
+}
+
+function probe(path: string, passes: () => boolean): Page {
+  return {
+    path,
+    allow: "anyone",
+    handle: (_, response) => void (passes() ? response.end("ok\n") : response.writeHead(503).end("stopping\n")),
+  };
+}
+
+function keyPairOf({ settings, resolvePath }: LoadedSnapshot): KeyPair | undefined {
+  const tls = settings.admin?.tls;
+  if (!tls) return undefined;
+  const [certFile, keyFile] = [resolvePath(tls.certFile), resolvePath(tls.keyFile)];
+  try {
+    checkKeyPair(certFile, keyFile);
+  } catch (error) {
+    throw new UserError(`admin.${messageOf(error)}`);
+  }
+  return { cert: readFileSync(certFile, "utf8"), key: readFileSync(keyFile, "utf8") };
+}

@@ -1,0 +1,112 @@
+/** The processor role: the workers, and the Envoy in front of them. */
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { systemClock as clock, sleep, within } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import type { LoadedSnapshot } from "../config/load.ts";
+import type { Settings } from "../config/schema.ts";
+import type { ConfigSource } from "../config/source.ts";
+import { formatAddress } from "../config/values.ts";
+import { createRunDirectory, type EnvoyPlan } from "../envoy/plan.ts";
+import { type Envoy, startEnvoy } from "../envoy/run.ts";
+import { EndpointsInUse } from "./endpoints.ts";
+import { externalEnvoy } from "./external-envoy.ts";
+import { localSecret } from "./local-secret.ts";
+import type { SupervisorMethods } from "./protocol.ts";
+import { Workers } from "./workers.ts";
+
+const MAX_DEFAULT_WORKERS = 8;
+
+export interface DataPlaneOptions {
+  readonly source: ConfigSource;
+  readonly loaded: LoadedSnapshot;
+  readonly supervisor: SupervisorMethods;
+  envoyBinary(this: void): Promise<string>;
+  onWorkerEnded(this: void, runId: string): void;
+}
+
+export interface DataPlane {
+  readonly url: string;
+  readonly workers: Workers;
+  /** Resolves when Envoy's own container is told to stop. */
+  readonly stopRequested: Promise<void> | undefined;
+  /** Resolves once every worker runs the new config. If Envoy refuses it, nothing has changed. */
+  apply(source: ConfigSource, loaded: LoadedSnapshot): Promise<void>;
+  /** Fails readiness, and lets open calls finish. It rejects when the grace period ends. */
+  drain(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function startDataPlane(options: DataPlaneOptions): Promise<DataPlane> {
+  const { source, supervisor } = options;
+  let current = options.loaded;
+  const { settings, dataDir, resolvePath, log } = current;
+  const external = settings.envoyDir === undefined ? undefined : externalEnvoy(resolvePath(settings.envoyDir), clock);
+  const binary = external ? "envoy" : await options.envoyBinary();
+  const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
+
+  await using parts = new AsyncDisposableStack();
+  const runDir = external?.dir ?? createRunDirectory();
+  if (!external) parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
+
+  let envoy: Envoy | undefined;
+  const providerSocket = join(runDir, "providers.sock");
+  const endpoints = new EndpointsInUse();
+  const planFor = ({ settings, snapshot, secret }: LoadedSnapshot): EnvoyPlan => ({
+    settings,
+    baseDir: source.baseDir,
+    proxyUrl: settings.proxy && secret(settings.proxy.url),
+    endpoints: endpoints.with([current.snapshot, snapshot], clock.monotonic()),
+    workers: workers.sockets,
+    providerSocket,
+  });
+  const workers = new Workers({
+    runDir,
+    assignment: { source, providerSocket, promptHashKey },
+    supervisor,
+    onChange: () =>
+      void envoy
+        ?.update(planFor(current))
+        .catch((error) => log.error({ cause: messageOf(error) }, "Envoy did not take the workers")),
+    onEnded: options.onWorkerEnded,
+    clock,
+    log,
+  });
+  parts.defer(() => workers.stop());
+  await workers.start(workerCount(settings));
+
+  const front = await startEnvoy({ binary, launch: external?.launch, dir: runDir, plan: planFor(current), clock, log });
+  parts.defer(() => front.stop());
+  envoy = front;
+
+  const running = parts.move();
+  return {
+    url: `${settings.tls ? "https" : "http"}://${formatAddress(front.address)}`,
+    workers,
+    stopRequested: external?.stopRequested,
+
+    async apply(nextSource, next) {
+      // Envoy goes first, so that no worker names a cluster that is not there yet.
+      await front.update(planFor(next));
+      endpoints.retire(current.snapshot, clock.monotonic());
+      current = next;
+      await workers.configure(nextSource);
+    },
+
+    async drain() {
+      const { delay, grace } = current.settings.shutdown;
+      log.info("stopping once open calls have ended; a second signal cuts them");
+      await workers.failReadiness();
+      await sleep(clock, delay);
+      await within(clock, grace, "Finishing the open calls", front.drain());
+    },
+
+    stop: () => running.disposeAsync(),
+  };
+}
+
+function workerCount({ workers, redis }: Settings): number {
+  return workers ?? (redis ? Math.min(Math.ceil(availableParallelism() / 2), MAX_DEFAULT_WORKERS) : 1);
+}
