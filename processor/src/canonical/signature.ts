@@ -17,6 +17,8 @@ export const UNSIGNED: Signature = { dialect: "chat", issuer: "", value: "" };
 /** Six bytes, so that every tag starts with the same eight letters in either base64 alphabet. */
 const MAGIC = "sluice";
 const MARK = Buffer.from(MAGIC).toString("base64");
+/** A search stops at every copy of its first letter, and prose has far fewer of this one. */
+const RARE_END_OF_MARK = MARK.slice(MARK.indexOf("W"));
 const CALL_SEPARATOR = "__";
 /** Enough of a tag to hold its issuer. */
 const TAG_HEAD_LENGTH = 160;
@@ -54,7 +56,7 @@ export function splitCallId(signed: string): { id: string; signature?: Signature
 
 /** False for most bodies, which spares them a walk through their history. */
 export function mayHoldTags(body: Buffer): boolean {
-  return body.includes(MARK);
+  return body.includes(RARE_END_OF_MARK) && body.includes(MARK);
 }
 
 /** The issuers that a request's tags name, the latest first. */

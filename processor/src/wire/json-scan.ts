@@ -2,6 +2,7 @@
  * Checks JSON text and notes where each value lies, without building any. `JSON.parse` cannot serve: it rounds big
  * integers, reorders integer-like keys, hides duplicate keys and decodes megabytes that nobody reads.
  */
+import { LONG_TEXT_BYTES, skipOrdinaryWords } from "./json-words.ts";
 
 export interface JsonLimits {
   readonly maxDepth: number;
@@ -72,11 +73,14 @@ class Scanner {
   readonly #bytes: Buffer;
   readonly #limits: JsonLimits;
   readonly #tape: number[] = [];
+  readonly #words: DataView | undefined;
   #at: number;
 
   constructor(bytes: Buffer, limits: JsonLimits) {
     this.#bytes = bytes;
     this.#limits = limits;
+    this.#words =
+      bytes.length < LONG_TEXT_BYTES ? undefined : new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     const hasByteOrderMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
     this.#at = hasByteOrderMark ? 3 : 0;
   }
@@ -140,6 +144,7 @@ class Scanner {
     let at = start + 1;
     let link = PLAIN;
     for (;;) {
+      if (this.#words) at = skipOrdinaryWords(this.#words, at);
       while (ORDINARY[bytes[at] ?? 0]) at++;
       if (bytes[at] === QUOTE) break;
       const length = bytes[at] === BACKSLASH ? this.#escapeLength(at) : 0;

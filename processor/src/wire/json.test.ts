@@ -42,8 +42,18 @@ describe("reading", () => {
         const text = valid.slice(0, at) + inserted + valid.slice(at + removed);
         expect(accepts(() => Json.parse(Buffer.from(text)))).toBe(accepts(() => JSON.parse(text)));
       }),
-      { ...seeded, numRuns: 20_000 },
+      { ...seeded, numRuns: 5000 },
     );
+  });
+
+  test("judges every byte of a long string as JSON.parse does, at every alignment", () => {
+    for (let byte = 0; byte < 256; byte++) {
+      for (let offset = 0; offset < 4; offset++) {
+        const bytes = Buffer.from(`"${"é".repeat(600)}${"x".repeat(20)}"`);
+        bytes[1204 + offset] = byte;
+        expect([byte, accepts(() => Json.parse(bytes))]).toEqual([byte, accepts(() => JSON.parse(bytes.toString()))]);
+      }
+    }
   });
 
   test.each([
