@@ -1,0 +1,63 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { findEnvoy } from "../base/binaries.ts";
+import { systemClock as clock } from "../base/clock.ts";
+import { UserError } from "../base/errors.ts";
+import { Secret } from "../base/secret.ts";
+import { loadSnapshot } from "../config/load.ts";
+import type { Finding } from "../main/doctor/finding.ts";
+import { examineLocal } from "../main/doctor/local.ts";
+import { examineRemote } from "../main/doctor/remote.ts";
+import { silentLog } from "../telemetry/log.ts";
+import { type ConfigOptions, sourceOf, withConfig } from "./config-option.ts";
+
+interface DoctorOptions extends ConfigOptions {
+  readonly envoy?: string;
+  readonly model?: string;
+  readonly admin?: string;
+}
+
+export function registerDoctor(program: Command): void {
+  withConfig(program.command("doctor"))
+    .description("check this machine, its stores and providers; or, with a URL, a running gateway from end to end")
+    .argument("[url]", "as clients call it. Two small calls are made, with the key in SLUICE_KEY", toBaseUrl)
+    .option("--model <name>", "the model to call (default: the first that is listed)")
+    .option("--admin <url>", "the admin address, to find the call in the ledger with SLUICE_ADMIN_TOKEN", toBaseUrl)
+    .option("--envoy <file>", "the Envoy binary, as for serve")
+    .action(async (url: string | undefined, options: DoctorOptions) => {
+      let failed = false;
+      for await (const { verdict, subject, detail } of url === undefined ? local(options) : remote(url, options)) {
+        console.log(`${verdict.padEnd(4)}  ${subject}: ${detail}`);
+        failed ||= verdict === "fail";
+      }
+      // A store that never answered would keep its socket open.
+      process.stdout.write("", () => process.exit(failed ? 1 : 0));
+    });
+}
+
+function local(options: DoctorOptions): AsyncIterable<Finding> {
+  const context = { env: process.env, clock, logFor: () => silentLog, needsSecrets: true };
+  return examineLocal(loadSnapshot(sourceOf(options), context), () => findEnvoy(options.envoy), clock);
+}
+
+function remote(url: string, { model, admin }: DoctorOptions): AsyncIterable<Finding> {
+  const key = process.env.SLUICE_KEY?.trim();
+  const hasRow = admin === undefined ? undefined : (id: string) => isInLedger(admin, id);
+  return examineRemote({ url, key: key ? new Secret(key) : undefined, model, hasRow, clock });
+}
+
+async function isInLedger(admin: string, id: string): Promise<boolean> {
+  const reply = await fetch(`${admin}/sluice.admin.v1.UsageService/GetCall`, {
+    method: "POST",
+    headers: { "content-type": "application/json", authorization: `Bearer ${process.env.SLUICE_ADMIN_TOKEN?.trim()}` },
+    body: JSON.stringify({ id }),
+    signal: AbortSignal.timeout(10_000),
+  });
+  if (reply.ok || reply.status === 404) return reply.ok;
+  throw new UserError(`${admin} answered ${reply.status}. Check SLUICE_ADMIN_TOKEN.`);
+}
+
+function toBaseUrl(text: string): string {
+  const url = URL.parse(text);
+  if (url === null || !/^https?:$/.test(url.protocol)) throw new InvalidArgumentError("It must be an http(s):// URL.");
+  return url.origin + url.pathname.replace(/(\/v1)?\/*$/, "");
+}
