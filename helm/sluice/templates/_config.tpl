@@ -1,0 +1,39 @@
+{{/* The model names that each of `apiKeys` brings. */}}
+{{- define "sluice.modelsByVendor" -}}
+openai: [gpt-5-mini, gpt-*, chatgpt-*, o1*, o3*, o4*, codex-*, "ft:*", text-embedding-3-*, text-embedding-ada-*, dall-e-*, whisper-1, tts-*, omni-moderation-*]
+anthropic: [claude-sonnet-4-6, claude-*]
+gemini: [gemini-2.5-flash, gemini-*, gemma-*]
+{{- end -}}
+
+{{/* sluice.yaml: the quick start's parts, under `config`, under what the pod fixes. */}}
+{{- define "sluice.config" -}}
+{{- $values := .Values -}}
+{{- $config := dict "version" 1 "admin" (dict "token" "env:SLUICE_ADMIN_TOKEN") "providers" dict "models" dict -}}
+{{- range $vendor, $names := include "sluice.modelsByVendor" . | fromYaml -}}
+{{- if get $values.apiKeys $vendor -}}
+{{- $_ := set $config.providers $vendor (dict "vendor" $vendor "apiKey" (printf "env:%s_API_KEY" (upper $vendor))) -}}
+{{- range $names -}}
+{{- $_ := set $config.models . (dict "targets" (list (dict "provider" $vendor))) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- if and $values.secrets.generate (not $values.config.teams) -}}
+{{- $_ := set $config "teams" (fromYaml "default: {apps: {default: {keys: ['env:SLUICE_KEY']}}}") -}}
+{{- end -}}
+{{- mergeOverwrite $config (deepCopy $values.config) (include "sluice.fixedConfig" . | fromYaml) | toYaml -}}
+{{- end -}}
+
+{{- define "sluice.fixedConfig" -}}
+{{- $host := contains ":" .Values.bindAddress | ternary (printf "[%s]" .Values.bindAddress) .Values.bindAddress -}}
+listen: "{{ $host }}:{{ .Values.ports.clients }}"
+admin: {listen: "{{ $host }}:{{ .Values.ports.admin }}"}
+dataDir: /var/lib/sluice/data
+envoyDir: /run/sluice
+shutdown: {delay: {{ .Values.shutdown.delaySeconds }}s, grace: {{ .Values.shutdown.graceSeconds }}s}
+{{- if .Values.attach.enabled }}
+attach: {listen: "{{ $host }}:{{ .Values.ports.attach }}"}
+{{- end }}
+{{- if include "sluice.tlsSecret" . }}
+tls: {certFile: /etc/sluice/tls/tls.crt, keyFile: /etc/sluice/tls/tls.key}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,102 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "@jest/globals";
+import { parse } from "yaml";
+import { ENVOY_VERSION } from "../../processor/src/base/binaries.ts";
+import { systemClock } from "../../processor/src/base/clock.ts";
+import { VERSION } from "../../processor/src/base/version.ts";
+import { discoverProviders, sectionsFor } from "../../processor/src/config/discover.ts";
+import { loadSnapshot } from "../../processor/src/config/load.ts";
+import { silentLog } from "../../processor/src/telemetry/log.ts";
+import { CHART, helm, type Release, render } from "./chart.ts";
+
+const configOf = (release: Release): string => release.get("ConfigMap").data["sluice.yaml"];
+
+test("the default values lint, and name this version and the tested Envoy", async () => {
+  expect(await helm(["lint", "--strict", CHART])).toMatchObject({ ok: true });
+  const { initContainers, containers } = (await render()).get("Deployment").spec.template.spec;
+  expect(initContainers[0].image).toBe(`sluice:${VERSION}`);
+  expect(containers[0].image).toBe(`docker.io/envoyproxy/envoy:v${ENVOY_VERSION}`);
+  expect(parse(readFileSync(join(CHART, "Chart.yaml"), "utf8")).version).toBe(VERSION);
+}, 900_000);
+
+test.each([[[]], [[{ bindAddress: "::" }]], [["production", "clickhouse", "region", "tls", "istio"]]])(
+  "%j gives a config that loads",
+  async (layers) => {
+    const source = { name: "sluice.yaml", baseDir: "/", text: configOf(await render(...layers)) };
+    const context = { env: {}, clock: systemClock, logFor: () => silentLog, needsSecrets: false };
+    expect(loadSnapshot(source, context).settings.listen.port).toBe(4000);
+  },
+);
+
+test("apiKeys give the providers and models that the same keys give on a laptop", async () => {
+  const env = { OPENAI_API_KEY: "a", ANTHROPIC_API_KEY: "b", GEMINI_API_KEY: "c" };
+  const { providers, models } = parse(
+    configOf(await render({ apiKeys: { openai: "a", anthropic: "b", gemini: "c" } })),
+  );
+  expect({ providers, models }).toEqual(sectionsFor(discoverProviders(env, { host: "127.0.0.1", port: 4000 })));
+});
+
+const STORES = /missing propert.*'database'/;
+test.each([
+  ["an unknown key", { gateway: { replica: 2 } }, /'replica' not allowed/],
+  ["replicas on embedded stores", { gateway: { replicas: 2 } }, STORES],
+  ["replicas on Redis alone", { gateway: { replicas: 2 }, config: { redis: "env:R" } }, STORES],
+  ["autoscaling on embedded stores", { gateway: { autoscaling: { enabled: true } } }, STORES],
+  ["a batch pool on embedded stores", { batch: { enabled: true } }, STORES],
+  ["workers without Redis", { config: { workers: 2 } }, /missing property 'redis'/],
+  ["a setting that the pod fixes", { config: { listen: ":1" } }, /config\/listen/],
+  ["an attach port that is open to all", { attach: { enabled: true } }, /attach\/from/],
+  [
+    "an attach port without a network policy",
+    { attach: { enabled: true, from: [{ podSelector: {} }] }, networkPolicy: { enabled: false } },
+    /networkPolicy\/enabled/,
+  ],
+  ["two sources of a certificate", { tls: { secretName: "a", issuerRef: { name: "b" } } }, /tls\/issuerRef/],
+  ["an Envoy without a shell", { envoyImage: { tag: "distroless-v1.40.2" } }, /envoyImage\/tag/],
+  ["root", { pod: { uid: 0 } }, /pod\/uid/],
+  ["no admin token", { secrets: { generate: false } }, /secrets\/env/],
+])("refuses %s", async (_, values, message) => {
+  await expect(render(values)).rejects.toThrow(message);
+});
+
+test("production has a Deployment for each role, and scales only those that clients call", async () => {
+  const release = await render("production");
+  expect(release.names("Deployment")).toEqual(["sluice", "sluice-admin", "sluice-batch", "sluice-ledger"]);
+  expect(release.names("PodDisruptionBudget")).toEqual(release.names("Deployment"));
+  expect(release.names("HorizontalPodAutoscaler")).toEqual(["sluice", "sluice-batch"]);
+  expect(release.get("HorizontalPodAutoscaler", "sluice-batch").spec.maxReplicas).toBe(10);
+  expect(release.get("Deployment").spec).not.toHaveProperty("replicas");
+  expect(release.get("PrometheusRule").spec.groups).not.toHaveLength(0);
+  expect(Object.keys(release.get("ConfigMap", "sluice-dashboard").data)).not.toHaveLength(0);
+
+  const fixed = await render("production", { batch: { replicas: 4, autoscaling: { enabled: false } } });
+  expect(fixed.get("Deployment", "sluice-batch").spec.replicas).toBe(4);
+  expect(fixed.names("HorizontalPodAutoscaler")).toEqual(["sluice"]);
+});
+
+test("every Service leads to a port that its pods have and their network policy opens", async () => {
+  const release = await render("production", "istio");
+  const pods = release.objects.flatMap((it) => (it.kind === "Deployment" ? [it] : []));
+  for (const { spec } of release.objects.filter((it) => it.kind === "Service")) {
+    const selected = pods.filter(({ spec: { template } }) =>
+      Object.entries(spec.selector).every(([key, value]) => template.metadata.labels[key] === value),
+    );
+    expect(selected).not.toHaveLength(0);
+    for (const deployment of selected) {
+      const { initContainers = [], containers } = deployment.spec.template.spec;
+      const ports = [...initContainers, ...containers].flatMap((container) => container.ports);
+      const opened = release.get("NetworkPolicy", deployment.metadata.name).spec.ingress.flatMap((rule) => rule.ports);
+      for (const { targetPort } of spec.ports) {
+        const port = ports.find(({ name, containerPort }) => [name, containerPort].includes(targetPort));
+        expect(opened).toContainEqual({ port: port.containerPort });
+      }
+    }
+  }
+});
+
+test("without rollOnConfigChange, a new config leaves the pods alone", async () => {
+  const podWith = async (level: string) =>
+    (await render({ rollOnConfigChange: false, config: { log: { level } } })).get("Deployment").spec.template;
+  expect(await podWith("debug")).toEqual(await podWith("warn"));
+});
