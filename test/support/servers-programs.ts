@@ -31,6 +31,7 @@ const PROGRAMS = {
   etcd: { conda: "etcd" },
   "kube-apiserver": { conda: "kubernetes-server=1.34" },
   helm: { conda: "kubernetes-helm=4" },
+  "docker-compose": { conda: "docker-compose" },
   actionlint: { conda: "actionlint" },
   vault: { conda: "vault=2.0" },
   "llama-server": { conda: "llama.cpp=*=cpu*" },

@@ -9,6 +9,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   init: async () => (await import("./init.ts")).registerInit,
   check: async () => (await import("./check.ts")).registerCheck,
   schema: async () => (await import("./check.ts")).registerSchema,
+  doctor: async () => (await import("./doctor.ts")).registerDoctor,
+  attach: async () => (await import("./attach.ts")).registerAttach,
   explain: async () => (await import("./explain.ts")).registerExplain,
   login: async () => (await import("./login.ts")).registerLogin,
   token: async () => (await import("./login.ts")).registerToken,
