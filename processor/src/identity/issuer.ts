@@ -144,7 +144,9 @@ export class Issuer {
   }
 
   #request(): JsonRequest {
-    return { caFile: this.caFile, headers: { authorization: this.#token && `Bearer ${this.#token.reveal()}` } };
+    // Kubernetes answers 406 unless a key set's own type is accepted.
+    const accept = "application/json, application/jwk-set+json";
+    return { caFile: this.caFile, headers: { accept, authorization: this.#token && `Bearer ${this.#token.reveal()}` } };
   }
 }
 
