@@ -1,5 +1,5 @@
 # Envoy's configuration starts here. processor/src/envoy fills in each $name with a value or with another file of this
-# folder, and leaves out a key or list item whose value is absent.
+# folder, and leaves out a key or list item whose value is absent. A list that fills a list item is spread out.
 node: {id: sluice, cluster: sluice}
 
 # The admin interface can stop Envoy and has no authentication, so it is never on a port.
@@ -9,8 +9,8 @@ admin:
   ignore_global_conn_limit: true
 
 static_resources:
-  listeners: [$frontListener, $attachListener, $providerListener, $tunnelListener]
-  clusters: [$processorCluster, $proxyCluster]
+  listeners: [$frontListener, $attachListener, $providerListener, $tunnelListener, $egressListeners]
+  clusters: [$processorCluster, $proxyCluster, $egressClusters]
 
 # Providers come and go while Envoy runs. It rereads the file when another is renamed into its place.
 dynamic_resources:
@@ -18,7 +18,7 @@ dynamic_resources:
     path_config_source: {path: $clustersFile}
 
 bootstrap_extensions:
-  # For tunnel-listener.yaml.
+  # For tunnel-listener.yaml and egress/opened-listener.yaml.
   - name: envoy.bootstrap.internal_listener
     typed_config:
       "@type": type.googleapis.com/envoy.extensions.bootstrap.internal_listener.v3.InternalListener

@@ -1,7 +1,8 @@
 # The processor's workers, a Unix socket each. One that is taken off the list keeps its open calls and gets no new ones.
-name: processor
+name: $name
 type: EDS
 eds_cluster_config:
+  service_name: $service
   eds_config:
     path_config_source: {path: $workersFile}
 lb_policy: LEAST_REQUEST

@@ -17,6 +17,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   logout: async () => (await import("./login.ts")).registerLogout,
   usage: async () => (await import("./usage.ts")).registerUsage,
   chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
+  egress: async () => (await import("./egress.ts")).registerEgress,
   reconcile: async () => (await import("./reconcile.ts")).registerReconcile,
 };
 

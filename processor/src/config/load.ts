@@ -6,6 +6,7 @@ import type { Log } from "../base/log.ts";
 import { Secret } from "../base/secret.ts";
 import { openAccount } from "./accounts.ts";
 import { checkCache } from "./cache.ts";
+import { checkEgress } from "./egress.ts";
 import { checkIdentity } from "./identity.ts";
 import type { ConfigPath, Mistake } from "./mistake.ts";
 import { checkModels, modelFinder } from "./models.ts";
@@ -91,6 +92,7 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     ...checkCache(settings),
   );
   mistakes.push(...checkIdentity(settings, secretAt, resolvePath));
+  mistakes.push(...checkEgress(settings, secretAt));
   if ((settings.workers ?? 1) > 1 && !settings.redis) {
     mistakes.push({
       path: ["workers"],

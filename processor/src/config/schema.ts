@@ -2,6 +2,7 @@ import { z } from "zod";
 import { appTranslationFields, providerAccountFields, targetAccountFields } from "./sections/accounts.ts";
 import { adminFields } from "./sections/admin.ts";
 import { appCacheFields, cacheFields, modelCacheFields } from "./sections/cache.ts";
+import { egressFields } from "./sections/egress.ts";
 import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
@@ -59,6 +60,7 @@ export const configSchema = z.strictObject({
   ...identityFields,
   ...secretsFields,
   ...routingFields,
+  ...egressFields,
   ...pricingFields,
   ...quotaFields,
   ...cacheFields,

@@ -50,7 +50,9 @@ export class EnvoyAdmin {
 
   /** Whether no call is open and every answer has left. Idle connections do not count. */
   async isQuiet(): Promise<boolean> {
-    const stats = await this.stats(String.raw`^http\.(front|attach)\.downstream_(rq_active|cx_tx_bytes_buffered)$`);
+    const stats = await this.stats(
+      String.raw`^http\.(front|attach|egress)\.downstream_(rq_active|cx_tx_bytes_buffered)$`,
+    );
     return [...stats.values()].every((value) => value === "0");
   }
 

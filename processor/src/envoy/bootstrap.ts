@@ -1,19 +1,30 @@
 import { identifiesPeers } from "../config/sections/identity.ts";
 import { proxyCluster } from "./clusters.ts";
+import { egressClusters, egressListeners } from "./egress.ts";
 import { type EnvoyFiles, type EnvoyPlan, socketPath } from "./plan.ts";
 import { type Proxy, proxyOf } from "./proxy.ts";
 import { type Config, seconds, template, type Values } from "./template.ts";
 
 /** The part of the configuration that Envoy reads once. */
 export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
-  const { server, attach } = plan.settings;
+  const { server, attach, identity } = plan.settings;
   const proxy = proxyOf(plan);
+  const envoyErrorHeader = template("envoy-error-header");
   const shared = {
     idleTimeout: seconds(server.idleTimeout),
     routes: template("routes"),
     router: template("router"),
     http2: template("internal-http2"),
-    envoyErrorHeader: template("envoy-error-header"),
+    envoyErrorHeader,
+    ownErrors: template("own-errors", { envoyErrorHeader }),
+    clientTimeout: seconds(server.clientTimeout),
+    connectTimeout: seconds(server.connectTimeout),
+    circuitBreakers: template("circuit-breakers"),
+    unreadTimeoutOption:
+      process.platform === "linux" ? template("unread-timeout", { clientTimeoutMs: server.clientTimeout }) : undefined,
+    processorFilter: template("processor-filter", {
+      peerAttributes: identifiesPeers(identity) ? template("peer-attributes") : undefined,
+    }),
   };
   return template("bootstrap", {
     adminSocket: socketPath(files.adminSocket),
@@ -25,17 +36,19 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
     providerListener: template("provider-listener", { ...shared, providerSocket: socketPath(plan.providerSocket) }),
     processorCluster: template("processor-cluster", {
       ...shared,
+      name: "processor",
+      service: undefined,
       workersFile: files.workers,
-      circuitBreakers: template("circuit-breakers"),
     }),
     tunnelListener: proxy && tunnelListener(proxy, shared),
     proxyCluster: proxy && proxyCluster(proxy, plan, files),
+    egressListeners: plan.egress && egressListeners(plan.egress.settings, files, shared),
+    egressClusters: plan.egress && egressClusters(plan.egress.settings, files, shared),
   });
 }
 
 function frontListener({ settings }: EnvoyPlan, files: EnvoyFiles, shared: Values): Config {
-  const { listen, tls, server } = settings;
-  const withPeers = identifiesPeers(settings.identity);
+  const { listen, tls, identity } = settings;
   const clientAuthorities = tls?.clientCaFile && {
     name: "clients",
     sds_config: { path_config_source: { path: files.clientAuthorities } },
@@ -45,13 +58,7 @@ function frontListener({ settings }: EnvoyPlan, files: EnvoyFiles, shared: Value
     ...listen,
     dualStack: listen.host === "::",
     tls: tls && template("front-tls", { certificateFile: files.certificate, clientAuthorities }),
-    forwardedCertificates: withPeers ? "ALWAYS_FORWARD_ONLY" : undefined,
-    clientTimeout: seconds(server.clientTimeout),
-    unreadTimeoutOption:
-      process.platform === "linux" ? template("unread-timeout", { clientTimeoutMs: server.clientTimeout }) : undefined,
-    processorFilter: template("processor-filter", {
-      peerAttributes: withPeers ? template("peer-attributes") : undefined,
-    }),
+    forwardedCertificates: identifiesPeers(identity) ? "ALWAYS_FORWARD_ONLY" : undefined,
   });
 }
 

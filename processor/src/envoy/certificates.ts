@@ -1,5 +1,5 @@
 /** Envoy's complaints about certificates name neither the file nor the cure, so each is checked here first. */
-import { createPrivateKey, X509Certificate } from "node:crypto";
+import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { getCACertificates } from "node:tls";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
@@ -14,7 +14,7 @@ function read(setting: string, path: string): string {
   }
 }
 
-function readCertificates(setting: string, path: string): [X509Certificate, ...X509Certificate[]] {
+export function readCertificates(setting: string, path: string): [X509Certificate, ...X509Certificate[]] {
   const blocks = read(setting, path).match(PEM_CERTIFICATE) ?? [];
   try {
     const [first = "", ...rest] = blocks;
@@ -35,16 +35,27 @@ export function systemAuthorities(): string {
   return [...new Set([...roots, ...getCACertificates("extra")])].join("\n");
 }
 
+/** PEM certificates, less the `unwanted` ones. */
+export function without(unwanted: readonly string[] | undefined, certificates: string): string {
+  if (unwanted === undefined) return certificates;
+  const compact = (pem: string): string => pem.replace(/\s/g, "");
+  const dropped = new Set(unwanted.map(compact));
+  return certificates.replace(PEM_CERTIFICATE, (pem) => (dropped.has(compact(pem)) ? "" : pem));
+}
+
+export function readPrivateKey(setting: string, path: string): KeyObject {
+  const pem = read(setting, path);
+  try {
+    return createPrivateKey({ key: pem, passphrase: "" });
+  } catch {
+    throw new UserError(`${setting}: ${path} is not an unencrypted PEM private key.`);
+  }
+}
+
 /** Returns the certificate's fingerprint. */
 export function checkKeyPair(certFile: string, keyFile: string): string {
   const [certificate] = readCertificates("tls.certFile", certFile);
-  const pem = read("tls.keyFile", keyFile);
-  let matches: boolean;
-  try {
-    matches = certificate.checkPrivateKey(createPrivateKey({ key: pem, passphrase: "" }));
-  } catch {
-    throw new UserError(`tls.keyFile: ${keyFile} is not an unencrypted PEM private key.`);
-  }
+  const matches = certificate.checkPrivateKey(readPrivateKey("tls.keyFile", keyFile));
   if (!matches) throw new UserError(`tls.keyFile: ${keyFile} is not the key of the first certificate in ${certFile}.`);
   return certificate.fingerprint256;
 }

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { formatAddress } from "../config/values.ts";
 import type { Endpoint } from "../wire/http.ts";
-import { readAuthorities } from "./certificates.ts";
+import { readAuthorities, without } from "./certificates.ts";
 import type { EnvoyFiles, EnvoyPlan } from "./plan.ts";
 import { bare, isProxied, type Proxy, proxyOf } from "./proxy.ts";
 import { type Config, seconds, template, type Values } from "./template.ts";
@@ -31,12 +31,15 @@ export function proxyCluster(proxy: Proxy, plan: EnvoyPlan, files: EnvoyFiles): 
   return template("proxy-cluster", direct(proxy.endpoint, plan, files));
 }
 
+/** On macOS, Envoy's default is the system's resolver, which alone knows of VPNs. */
+export function dnsResolver(): Config | undefined {
+  return process.platform === "darwin" ? undefined : template("dns-resolver");
+}
+
 function direct(endpoint: Endpoint, plan: EnvoyPlan, files: EnvoyFiles): Values {
   const host = bare(endpoint.host);
-  // On macOS, Envoy's default is the system's resolver, which alone knows of VPNs.
-  const resolver = process.platform === "darwin" ? undefined : template("dns-resolver");
   return {
-    dns: isIP(host) ? undefined : template("dns", { resolver }),
+    dns: isIP(host) ? undefined : template("dns", { resolver: dnsResolver() }),
     endpoint: { endpoint: { address: { socket_address: { address: host, port_value: endpoint.port } } } },
     transport: endpoint.tls ? verifiedTls(host, authorities(endpoint, plan, files)) : undefined,
     connectionOptions: template("connection-options"),
@@ -58,10 +61,10 @@ function tunnelled({ host, port }: Endpoint, transport: Config = CLEARTEXT): Val
 }
 
 /** A `caFile` is copied in, so that a change to it is a change to the cluster. */
-function authorities({ caFile }: Endpoint, { baseDir = "." }: EnvoyPlan, files: EnvoyFiles): Config {
+function authorities({ caFile }: Endpoint, { baseDir = ".", egress }: EnvoyPlan, files: EnvoyFiles): Config {
   return caFile === undefined
     ? { filename: files.roots }
-    : { inline_string: readAuthorities(resolve(baseDir, caFile)) };
+    : { inline_string: without(egress?.certificate.authorities, readAuthorities(resolve(baseDir, caFile))) };
 }
 
 function verifiedTls(host: string, authorities: Config): Config {

@@ -6,6 +6,7 @@ import type { Secret } from "../base/secret.ts";
 import type { IdentitySettings } from "../config/sections/identity.ts";
 import type { ServerSettings } from "../config/sections/server.ts";
 import type { Endpoint } from "../wire/http.ts";
+import type { EgressPlan } from "./egress-plan.ts";
 
 /** All that Envoy's configuration follows from. */
 export interface EnvoyPlan {
@@ -14,6 +15,7 @@ export interface EnvoyPlan {
   readonly baseDir?: string;
   /** The value of the secret `settings.proxy.url`. */
   readonly proxyUrl?: Secret;
+  readonly egress?: EgressPlan;
   readonly endpoints: readonly Endpoint[];
   /** The Unix socket of each processor worker that is to get new calls. */
   readonly workers: readonly string[];
@@ -21,7 +23,19 @@ export interface EnvoyPlan {
 }
 
 export type EnvoyFiles = Readonly<
-  Record<"bootstrap" | "clusters" | "workers" | "certificate" | "clientAuthorities" | "roots" | "adminSocket", string>
+  Record<
+    | "bootstrap"
+    | "clusters"
+    | "workers"
+    | "certificate"
+    | "clientAuthorities"
+    | "egressCertificate"
+    | "egressWorkloads"
+    | "egressTunnels"
+    | "roots"
+    | "adminSocket",
+    string
+  >
 >;
 
 export function filesIn(dir: string): EnvoyFiles {
@@ -31,6 +45,9 @@ export function filesIn(dir: string): EnvoyFiles {
     workers: resolve(dir, "workers.json"),
     certificate: resolve(dir, "certificate.json"),
     clientAuthorities: resolve(dir, "client-authorities.json"),
+    egressCertificate: resolve(dir, "egress-certificate.json"),
+    egressWorkloads: resolve(dir, "egress-workloads.json"),
+    egressTunnels: resolve(dir, "egress-tunnels.json"),
     roots: resolve(dir, "roots.pem"),
     adminSocket: resolve(dir, "admin.sock"),
   };

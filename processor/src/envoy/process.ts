@@ -13,6 +13,9 @@ export interface EnvoyProcess {
   kill(signal: NodeJS.Signals): void;
 }
 
+/** Envoy says the last for every address range in a route, of which egress can have thousands. */
+const NOISE = /^caught |^shutting down|CidrRange.* marked as work-in-progress/;
+
 /** Envoy quotes a refused configuration in full, between what it was doing and why it failed. */
 function abridge(line: string): string {
   return line.length <= 800 ? line : `${line.slice(0, 120)} … ${line.slice(-600)}`;
@@ -40,7 +43,7 @@ export function spawnEnvoy(binary: string, bootstrapFile: string, threads: numbe
   let running = true;
   let complaint = "";
   createInterface({ input: child.stderr }).on("line", (line) => {
-    if (line.trim() === "" || /^caught |^shutting down/.test(line)) return;
+    if (line.trim() === "" || NOISE.test(line)) return;
     complaint = abridge(line.replace(/Basic [\w+/=]+/g, "Basic [redacted]"));
     log.warn({ source: "envoy" }, complaint);
   });

@@ -2,8 +2,9 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { bootstrap } from "./bootstrap.ts";
-import { checkKeyPair, readAuthorities, systemAuthorities } from "./certificates.ts";
+import { checkKeyPair, readAuthorities, systemAuthorities, without } from "./certificates.ts";
 import { providerClusters } from "./clusters.ts";
+import { tunnelRoutes, workloadRoutes } from "./egress-routes.ts";
 import { type EnvoyFiles, type EnvoyPlan, filesIn, socketPath } from "./plan.ts";
 import { proxyOf } from "./proxy.ts";
 import type { Config } from "./template.ts";
@@ -28,12 +29,14 @@ export function renderEnvoy(dir: string, plan: EnvoyPlan): Rendered {
   const live = [
     discovery(files.clusters, "cluster_manager.cds", providerClusters(plan, files)),
     workerList(plan.workers, files),
+    ...egress(plan, files),
     ...certificate(plan, files),
     ...clientAuthorities(plan, files),
   ];
 
   mkdirSync(dir, { recursive: true, mode: 0o750 });
-  if (needsRoots(plan) && !existsSync(files.roots)) replace(files.roots, systemAuthorities());
+  if (needsRoots(plan) && !existsSync(files.roots))
+    replace(files.roots, without(plan.egress?.certificate.authorities, systemAuthorities()));
   for (const { path, text } of live) replace(path, text);
   replace(files.bootstrap, JSON.stringify(fixed, null, 2));
   return { bootstrapFile: files.bootstrap, live: live.map(({ stats, version }) => ({ stats, version })) };
@@ -94,7 +97,25 @@ function clientAuthorities({ settings: { tls }, baseDir = "." }: EnvoyPlan, file
   return [discovery(files.clientAuthorities, "sds.clients", [secret])];
 }
 
+function egress({ egress: plan }: EnvoyPlan, files: EnvoyFiles): Discovery[] {
+  if (plan === undefined) return [];
+  const { chain, key } = plan.certificate;
+  const secret = {
+    "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
+    name: "egress",
+    tls_certificate: { certificate_chain: { inline_string: chain }, private_key: { inline_string: key.reveal() } },
+  };
+  return [
+    discovery(files.egressCertificate, "sds.egress", [secret]),
+    discovery(files.egressWorkloads, "http.egress.rds.workloads", [workloadRoutes(plan)]),
+    ...(plan.settings.listen.proxy
+      ? [discovery(files.egressTunnels, "http.egress_proxy.rds.tunnels", [tunnelRoutes(plan)])]
+      : []),
+  ];
+}
+
 function needsRoots(plan: EnvoyPlan): boolean {
+  if (plan.egress) return true;
   return [...plan.endpoints, proxyOf(plan)?.endpoint].some((endpoint) => endpoint?.tls && !endpoint.caFile);
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Clock, sleep } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
-import { type Address, formatAddress } from "../config/values.ts";
+import { type Address } from "../config/values.ts";
 import type { Log } from "../telemetry/log.ts";
 import { EnvoyAdmin } from "./admin.ts";
 import { type EnvoyPlan, filesIn } from "./plan.ts";
@@ -82,9 +82,19 @@ export class Envoy {
    */
   async update(plan: EnvoyPlan): Promise<void> {
     this.#setWorkers(plan.workers);
-    const applied = this.#updates.then(() => this.#apply(this.#withStartingListeners(plan)));
+    return this.amend(() => this.#withStartingListeners(plan));
+  }
+
+  /** Changes the plan that is in use once the updates under way have ended, and so undoes none of them. */
+  amend(change: (plan: EnvoyPlan) => EnvoyPlan): Promise<void> {
+    const applied = this.#updates.then(() => this.#apply(change(this.#plan)));
     this.#updates = applied.catch(() => {});
     return applied;
+  }
+
+  async updateWorkers(sockets: readonly string[]): Promise<void> {
+    this.#setWorkers(sockets);
+    return this.amend((plan) => plan);
   }
 
   /** Stops accepting clients, and resolves once the open calls have ended, or Envoy has. The caller bounds the wait. */
@@ -193,11 +203,10 @@ export class Envoy {
 
   #whyItEnded(how: string): UserError {
     const complaint = this.#process.lastComplaint();
-    const [, unbound] = /cannot bind '[^']*:\d+': ([\w ]+)/.exec(complaint) ?? [];
+    const [, address, port, unbound] = /cannot bind '([^']*:(\d+))': ([\w ]+)/.exec(complaint) ?? [];
     if (unbound === undefined) return new UserError(`Envoy (${this.#options.binary}) ended: ${complaint || how}`);
     const cause = unbound.includes("in use") ? "another program is using that port" : unbound.toLowerCase();
-    return new UserError(
-      `Cannot listen on ${formatAddress(this.#address)}: ${cause}. Set "listen" to another address.`,
-    );
+    const setting = Number(port) === this.#address.port ? '"listen"' : "that listener";
+    return new UserError(`Cannot listen on ${address}: ${cause}. Set ${setting} to another address.`);
   }
 }

@@ -21,7 +21,7 @@ export function template(name: string, values: Values = {}): Config {
       return values[node.slice(1)];
     }
     if (typeof node !== "object") return node;
-    if (Array.isArray(node)) return node.map(fill).filter((item) => item !== undefined);
+    if (Array.isArray(node)) return node.flatMap((item: Config) => fill(item) ?? []);
     return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, fill(value)]));
   };
   return fill(tree) ?? {};

@@ -13,6 +13,11 @@ import { type Address, formatAddress } from "../config/values.ts";
 import { ExternalProcessor } from "../gen/envoy/service/ext_proc/v3/external_processor_pb.ts";
 import type { EnvoyStream } from "./answer.ts";
 
+export interface LabelledStream extends EnvoyStream {
+  /** What Envoy's route put in the gRPC metadata, which no client can. It is known by the first message. */
+  label(name: string): string | undefined;
+}
+
 export interface StreamListener {
   message(bytes: Buffer): void;
   /** May be called more than once. */
@@ -25,7 +30,7 @@ const UNLIMITED = 1e9;
 /** Serves ext_proc on a Unix socket or a TCP address. */
 export async function serveGrpc(
   listen: string | Address,
-  accept: (stream: EnvoyStream) => StreamListener,
+  accept: (stream: LabelledStream) => StreamListener,
 ): Promise<Server> {
   const server = new Server({
     // A message holds one read of Envoy's, which its buffer limits bound. The default is 4 MiB.
@@ -50,11 +55,12 @@ export async function serveGrpc(
   return server;
 }
 
-function converse(call: ServerInterceptingCallInterface, accept: (stream: EnvoyStream) => StreamListener): void {
+function converse(call: ServerInterceptingCallInterface, accept: (stream: LabelledStream) => StreamListener): void {
   const stream = new GrpcStream(call);
   const listener = accept(stream);
   call.start({
     onReceiveMetadata(metadata) {
+      stream.metadata = metadata;
       stream.attached = metadata.get("x-sluice-attached").length > 0;
       call.startRead();
     },
@@ -73,10 +79,11 @@ function converse(call: ServerInterceptingCallInterface, accept: (stream: EnvoyS
 const NO_METADATA = new Metadata();
 
 /** Writes finished frames to the HTTP/2 stream under the call. Through grpc-js, each would be copied and awaited. */
-class GrpcStream implements EnvoyStream {
+class GrpcStream implements LabelledStream {
   attached = false;
   readonly #call: ServerInterceptingCallInterface;
   readonly #http2: Http2Stream;
+  metadata = NO_METADATA;
   #started = false;
 
   constructor(call: ServerInterceptingCallInterface) {
@@ -86,6 +93,10 @@ class GrpcStream implements EnvoyStream {
     http2.on("aborted", destroyQuietly);
     this.#call = call;
     this.#http2 = http2;
+  }
+
+  label(name: string): string | undefined {
+    return this.metadata.get(name)[0]?.toString();
   }
 
   send(frame: Buffer): void {

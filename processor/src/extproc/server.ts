@@ -1,10 +1,12 @@
 import type { Clock } from "../base/clock.ts";
 import type { Address } from "../config/values.ts";
 import type { Carrier, Handler } from "../pipeline/exchange.ts";
+import type { Interception } from "../pipeline/intercepted.ts";
 import type { Log } from "../telemetry/log.ts";
-import type { EnvoyStream } from "./answer.ts";
+import { CopiedCall } from "./copied-call.ts";
 import { EnvoyExchange, type Worker } from "./exchange.ts";
-import { type StreamListener, serveGrpc } from "./grpc.ts";
+import { type LabelledStream, type StreamListener, serveGrpc } from "./grpc.ts";
+import type { Opening } from "./incoming.ts";
 import { ByteBudget, type Limits } from "./limits.ts";
 import { decode } from "./messages.ts";
 import { Relay } from "./relay.ts";
@@ -15,6 +17,8 @@ export interface ProcessorOptions {
   readonly providerSocket: string;
   /** An exchange that is still unanswered when its handler's promise settles gets an error. */
   readonly handler: Handler;
+  /** For the calls from the egress listeners. */
+  readonly interception?: Interception;
   readonly limits: Limits;
   readonly clock: Clock;
   readonly log: Log;
@@ -29,17 +33,26 @@ export interface Processor {
   stop(): Promise<void>;
 }
 
+type Conversation = EnvoyExchange | CopiedCall;
+
 const SETTLE_LIMIT_MS = 2000;
 
 export async function startProcessor(options: ProcessorOptions): Promise<Processor> {
-  const { handler, limits, clock, log } = options;
+  const { interception, limits, clock, log } = options;
   const relay = new Relay(options.providerSocket, limits, log);
   const worker: Worker = { relay, limits, clock, log, budget: new ByteBudget(limits.requestMemory) };
-  const open = new Set<EnvoyExchange>();
+  const open = new Set<Conversation>();
   let onIdle: (() => void) | undefined;
 
-  async function run(exchange: EnvoyExchange, closed: Promise<void>): Promise<void> {
-    open.add(exchange);
+  async function track(call: Conversation, work: Promise<void>, closed: Promise<void>): Promise<void> {
+    open.add(call);
+    await work;
+    await closed;
+    open.delete(call);
+    if (open.size === 0) onIdle?.();
+  }
+
+  async function run(exchange: EnvoyExchange, handler: Handler): Promise<void> {
     try {
       await handler(exchange);
       if (exchange.handlerEnded()) log.error("A call's handler ended without finishing its answer.");
@@ -47,22 +60,34 @@ export async function startProcessor(options: ProcessorOptions): Promise<Process
       log.error({ err: error }, "A call's handler failed.");
       exchange.handlerEnded();
     }
-    await closed;
-    open.delete(exchange);
-    if (open.size === 0) onIdle?.();
   }
 
-  function accept(stream: EnvoyStream): StreamListener {
+  function begin(stream: LabelledStream, opening: Opening, closed: Promise<void>): Conversation {
+    // An attached Envoy is not ours, and neither are its routes.
+    const egress = stream.attached ? undefined : interception;
+    const workload = egress && stream.label("x-sluice-observed");
+    if (workload) {
+      const copy = new CopiedCall(stream, opening, workload, worker, egress.observe);
+      const recorded = copy.settled.catch((error) => log.error({ err: error }, "An observed call was not recorded."));
+      void track(copy, recorded, closed);
+      return copy;
+    }
+    const app = egress && stream.label("x-sluice-app");
+    const exchange = new EnvoyExchange(stream, opening, worker);
+    void track(exchange, run(exchange, app ? egress.enforce(app) : options.handler), closed);
+    return exchange;
+  }
+
+  function accept(stream: LabelledStream): StreamListener {
     const closed = Promise.withResolvers<void>();
-    let exchange: EnvoyExchange | undefined;
+    let exchange: Conversation | undefined;
     return {
       message(bytes) {
         try {
           const message = decode(bytes);
           if (exchange !== undefined) return exchange.receive(message);
           if (message.type !== "headers" || message.side !== "request") return stream.fail();
-          exchange = new EnvoyExchange(stream, message, worker);
-          void run(exchange, closed.promise);
+          exchange = begin(stream, message, closed.promise);
         } catch (error) {
           // One call's fault must not take the worker's other streams with it.
           log.error({ err: error }, "A message from Envoy could not be handled.");

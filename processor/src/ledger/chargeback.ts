@@ -1,6 +1,7 @@
 /** A month's statement by cost centre. Once a month is closed, its statement is stored and never changes. */
 import { UserError } from "../base/errors.ts";
 import type { PicoUsd } from "../base/money.ts";
+import { OBSERVED_TEAM } from "../canonical/caller.ts";
 import type { Queries } from "../connections/sql.ts";
 import type { Books } from "./books.ts";
 import { monthOf, type Period, parsePeriod } from "./periods.ts";
@@ -88,14 +89,16 @@ async function draft(
 async function usedIn(books: Books, month: string): Promise<StatementLine[]> {
   const only = ["calls", "cost", "estimatedCost", "unpricedAttempts"] as const;
   const sums = await totals(books, { ...periodOf(month), by: ["costCenter", "line"], only });
-  return sums.map(({ costCenter, line, calls, cost, estimatedCost, unpricedAttempts }) => ({
-    costCenter,
-    line,
-    calls,
-    cost,
-    estimatedCost,
-    unpricedAttempts,
-  }));
+  return sums
+    .filter(({ costCenter }) => costCenter !== OBSERVED_TEAM)
+    .map(({ costCenter, line, calls, cost, estimatedCost, unpricedAttempts }) => ({
+      costCenter,
+      line,
+      calls,
+      cost,
+      estimatedCost,
+      unpricedAttempts,
+    }));
 }
 
 /** What a closed month has come to cost, less all that closed statements have charged for it. */

@@ -6,6 +6,7 @@ import { auditService } from "../admin/audit-service.ts";
 import { configService } from "../admin/config-service.ts";
 import type { ControlPlane } from "../admin/context.ts";
 import type { Mount, Page } from "../admin/contract.ts";
+import { egressService } from "../admin/egress.ts";
 import { keyService } from "../admin/key-service.ts";
 import { type KeyPair, listen } from "../admin/listener.ts";
 import { providerService } from "../admin/provider-service.ts";
@@ -42,6 +43,7 @@ function apiMounts(context: AdminContext): Mount[] {
     providerService(context),
     configService(context),
     usageService(context),
+    egressService(context),
     auditService(context),
   ];
 }

@@ -11,6 +11,7 @@ import type { ConfigSource } from "../config/source.ts";
 import { formatAddress } from "../config/values.ts";
 import { createRunDirectory, type EnvoyPlan } from "../envoy/plan.ts";
 import { type Envoy, startEnvoy } from "../envoy/run.ts";
+import { Egress } from "./egress.ts";
 import { EndpointsInUse } from "./endpoints.ts";
 import { externalEnvoy } from "./external-envoy.ts";
 import { localSecret } from "./local-secret.ts";
@@ -47,6 +48,9 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const binary = external ? "envoy" : await options.envoyBinary();
   const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
 
+  const egress = new Egress(clock, log);
+  await egress.renew(current);
+
   await using parts = new AsyncDisposableStack();
   const runDir = external?.dir ?? createRunDirectory();
   if (!external) parts.defer(() => rmSync(runDir, { recursive: true, force: true }));
@@ -58,6 +62,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     settings,
     baseDir: source.baseDir,
     proxyUrl: settings.proxy && secret(settings.proxy.url),
+    egress: egress.planFor(settings, secret),
     endpoints: endpoints.with([current.snapshot, snapshot], clock.monotonic()),
     workers: workers.sockets,
     providerSocket,
@@ -68,7 +73,7 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     supervisor,
     onChange: () =>
       void envoy
-        ?.update(planFor(current))
+        ?.updateWorkers(workers.sockets)
         .catch((error) => log.error({ cause: messageOf(error) }, "Envoy did not take the workers")),
     onEnded: options.onWorkerEnded,
     clock,
@@ -80,6 +85,8 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const front = await startEnvoy({ binary, launch: external?.launch, dir: runDir, plan: planFor(current), clock, log });
   parts.defer(() => front.stop());
   envoy = front;
+  const renewal = egress.watch(() => current, front);
+  parts.defer(() => renewal?.stop());
 
   const running = parts.move();
   return {

@@ -85,7 +85,16 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     log,
   };
   const handler = frontDoor(gateway);
-  const server = await startProcessor({ listen: socket, providerSocket, handler, limits: settings.server, clock, log });
+  const interception = settings.egress && (await import("../pipeline/intercepted.ts")).interception(gateway);
+  const server = await startProcessor({
+    listen: socket,
+    providerSocket,
+    handler,
+    interception,
+    limits: settings.server,
+    clock,
+    log,
+  });
 
   const checks = startSyntheticChecks({ gateway, relay: server.relay, redis });
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../base/errors.ts";
+import { egressListenersOf } from "../config/egress.ts";
 import type { Settings } from "../config/schema.ts";
 import { identifiesPeers } from "../config/sections/identity.ts";
 
@@ -14,6 +15,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   "whether there is admin.tls": (settings) => settings.admin?.tls !== undefined,
   server: (settings) => settings.server,
   proxy: (settings) => settings.proxy,
+  "egress.listen, egress.ca, egress.hosts or a workload's port": (settings) => egressListenersOf(settings.egress),
   dataDir: (settings) => settings.dataDir,
   envoyDir: (settings) => settings.envoyDir,
   workers: (settings) => settings.workers,

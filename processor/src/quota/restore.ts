@@ -1,5 +1,6 @@
 import { type Timer, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
+import { OBSERVED_TEAM } from "../canonical/caller.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { ReadSpend, SpendDimension } from "./contract.ts";
 import type { Counter } from "./counters.ts";
@@ -78,6 +79,7 @@ export class Restorer {
       const { startMs, endMs } = periodAt(span, this.#books.clock.now());
 
       for (const row of await this.#readSpend({ fromMs: startMs, toMs: endMs, by })) {
+        if (row.team === OBSERVED_TEAM) continue;
         const scopes = { ...row, team: row.team ?? "", app: row.app ?? "" };
         const cost = row.cost + (atCeilingPrice(settings, row.unpricedInput, row.unpricedOutput) ?? 0n);
         const counters = rulebook

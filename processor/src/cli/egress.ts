@@ -1,0 +1,26 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { UserError } from "../base/errors.ts";
+import { redirectRules } from "../envoy/egress-rules.ts";
+import { type ConfigOptions, loadSettings, withConfig } from "./config-option.ts";
+import { registerEgressCa } from "./egress-ca.ts";
+import { registerEgressReport } from "./egress-report.ts";
+
+export function registerEgress(program: Command): void {
+  const egress = program.command("egress").description("intercept the calls that workloads make to providers");
+  registerEgressCa(egress);
+  withConfig(egress.command("rules"))
+    .description("print the nftables rules that redirect port 443 to egress.listen.redirect, for nft -f")
+    .option("--user <uid>", "redirect this machine's programs, except those of the gateway's own user", userId)
+    .option("--interface <name...>", "redirect what is routed in from these interfaces, such as docker0 or 'veth*'")
+    .action(async (options: ConfigOptions & { user?: number; interface?: string[] }) => {
+      const listener = (await loadSettings(options)).settings.egress?.listen.redirect;
+      if (!listener) throw new UserError("The config has no egress.listen.redirect for the rules to point at.");
+      process.stdout.write(redirectRules(listener, { user: options.user, interfaces: options.interface ?? [] }));
+    });
+  registerEgressReport(egress);
+}
+
+function userId(text: string): number {
+  if (!/^\d{1,10}$/.test(text)) throw new InvalidArgumentError("Give the number that `id -u USER` prints.");
+  return Number(text);
+}

@@ -1,0 +1,42 @@
+/** Calls that a workload made to a provider's own host name. */
+import { failure } from "../canonical/failure.ts";
+import type { RequestHead } from "../wire/http.ts";
+import { serveCaller, turnAway } from "./call.ts";
+import type { Exchange, Handler, ReplyListener } from "./exchange.ts";
+import { frontDoor } from "./front-door.ts";
+import type { Gateway } from "./gateway.ts";
+import { observer } from "./observe.ts";
+import { findRoute } from "./routes.ts";
+
+/** Envoy's copy of a call that goes on whatever becomes of the copy. */
+export interface Sighting extends Pick<Exchange, "readBody" | "releaseBody"> {
+  readonly head: RequestHead;
+  /** Its name, or else its address. */
+  readonly workload: string;
+}
+
+export interface Interception {
+  /** Returns the listener for the copy of the reply, which is sure to hear an end or a failure. */
+  observe(this: void, sighting: Sighting): { readonly listener: ReplyListener; readonly settled: Promise<void> };
+  /** The handler for a workload that is enforced as `TEAM/APP`. */
+  enforce(app: string): Handler;
+}
+
+const NOT_LOADED = failure("overloaded", "This workload's app is still being loaded.", { retryAfterMs: 1000 });
+
+export function interception(gateway: Gateway): Interception {
+  const otherRequests = frontDoor(gateway);
+  return {
+    observe: observer(gateway),
+    enforce: (appId) => async (exchange) => {
+      const route = findRoute(exchange.head);
+      if (!route) return otherRequests(exchange);
+      const snapshot = gateway.snapshot();
+      const [team = "", name = ""] = appId.split("/");
+      const app = snapshot.teams.get(team)?.apps.get(name);
+      // Envoy learns of a new config a moment before the workers do.
+      if (!app) return turnAway(gateway, exchange, route.dialect, NOT_LOADED);
+      await serveCaller({ gateway, snapshot, exchange, route, caller: { app, scopes: { team, app: name } } });
+    },
+  };
+}
