@@ -211,7 +211,7 @@ describe("observe", () => {
     async (version) => {
       const headers = ["-H", "x-forwarded-for: 192.0.2.99", "-H", "x-request-id: mine", "-H", "x-gateway-tenant: a"];
       const request = [...chatArguments({ unknown_field: 1 }), version, "--url-query", "a=%2F//..", ...headers];
-      const direct = await curl(stage.node, ...request, "--cacert", stage.publicCaFile);
+      const direct = await curl(stage.node, ...request, "--http2", "--cacert", stage.publicCaFile);
       const observed = await curl(pods.redirected, ...request);
       expect(observed).toEqual(direct);
       expect(observed.status).toBe(400);
