@@ -72,6 +72,11 @@ teams:
       text: VALID.replace("apiKey: env:KEY", "apiKey: env:NOPE"),
       want: "s.yaml:3:32: providers.oa.apiKey: the environment variable NOPE is not set",
     },
+    {
+      name: "a deadline that Envoy would not wait for",
+      text: VALID.replace("fast: {", "fast: {timeouts: {total: 2h}, "),
+      want: "models.fast.timeouts.total: must not be longer than server.idleTimeout",
+    },
     { name: "a short hash", text: VALID.replace("[env:KEY]", "[sha256:abc]"), want: "must have 64 hexadecimal digits" },
     {
       name: "one key for two apps",

@@ -66,6 +66,20 @@ function matchedPart(pattern: string, name: string): string {
 }
 
 export function checkModels(settings: Settings, providers: Providers): Mistake[] {
+  return [...checkTargets(settings, providers), ...checkWaits(settings)];
+}
+
+/** An unstreamed call is silent until it ends, and Envoy would cut it first. */
+function checkWaits({ models, server }: Settings): Mistake[] {
+  return Object.entries(models)
+    .filter(([, { timeouts }]) => timeouts.total > server.idleTimeout)
+    .map(([alias]) => ({
+      path: ["models", alias, "timeouts", "total"],
+      message: "must not be longer than server.idleTimeout. Raise that too",
+    }));
+}
+
+function checkTargets(settings: Settings, providers: Providers): Mistake[] {
   return Object.entries(settings.models).flatMap(([alias, { targets }]) =>
     targets.flatMap((target, index) => {
       const account = providers.get(target.provider)?.account;

@@ -144,24 +144,29 @@ class ProviderStream implements StreamReader {
   }
 
   read(chunk: Buffer): Frame[] {
-    this.#frames = [];
     try {
       if (!this.#ended) this.#framer.push(chunk, this.#onFrame);
     } catch (error) {
       this.#emit([unreadable("malformed", error)]);
     }
-    return this.#frames;
+    return this.#take();
   }
 
   end(): Frame[] {
-    this.#frames = [];
     try {
       this.#framer.end(this.#onLastFrame);
       this.#close(false, this.#reading.provider === "chat" ? Buffer.from(sseEvent("[DONE]")) : NOTHING);
     } catch {
       this.#emit([{ type: "failure", failure: cut() }]);
     }
-    return this.#frames;
+    return this.#take();
+  }
+
+  /** A frame is a view of a whole read, which a waiting stream must not keep. */
+  #take(): Frame[] {
+    const frames = this.#frames;
+    this.#frames = [];
+    return frames;
   }
 
   /** A server that fails before it starts to stream may send a bare JSON error under its 200. */

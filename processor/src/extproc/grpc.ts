@@ -113,9 +113,18 @@ class GrpcStream implements LabelledStream {
   #start(): void {
     this.#started = true;
     this.#call.sendMetadata(NO_METADATA);
+    forgetLastRead(this.#call);
     this.#http2.cork();
     process.nextTick(() => this.#http2.uncork());
   }
+}
+
+const NOTHING = Buffer.alloc(0);
+
+/** Between messages, grpc-js keeps views of the read that held the last one: up to 64 KB for each open stream. */
+function forgetLastRead(call: ServerInterceptingCallInterface): void {
+  const decoder = Reflect.get(call, "decoder") as { readState?: number } | undefined;
+  if (decoder?.readState === 0) Object.assign(decoder, { readCompressFlag: NOTHING, readPartialMessage: [] });
 }
 
 const RESET = new Error("Envoy reset the stream.");

@@ -93,7 +93,8 @@ async function answer(
   books.note({ alias: choice.model.alias, cache: "miss" });
   const routeRequest = towardStoredState(call.routeRequest, request, choice.model);
   const tab = gateway.quota.open({
-    ...call,
+    scopes: call.scopes,
+    priority: call.priority,
     app: caller.app,
     model: request.model,
     startedAtMs: books.facts.startedAtMs,
