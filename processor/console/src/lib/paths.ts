@@ -1,0 +1,3 @@
+export const callPath = (id: string): string => `/calls/${encodeURIComponent(id)}`;
+export const teamPath = (name: string): string => `/teams/${encodeURIComponent(name)}`;
+export const isRequestId = (text: string): boolean => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);

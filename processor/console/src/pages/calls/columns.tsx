@@ -1,0 +1,61 @@
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Call } from "../../../../src/gen/sluice/admin/v1/usage_pb.ts";
+import type { Usage } from "../../../../src/gen/sluice/usage/v1/usage_pb.ts";
+import { count, duration, NONE, words } from "../../lib/format.ts";
+import { callPath } from "../../lib/paths.ts";
+import type { Column } from "../../ui/table.tsx";
+import { Badge, Money, When } from "../../ui/values.tsx";
+
+export function Status({ call: { event } }: { call: Call }): ReactNode {
+  const { status = 0, failure, cache, attempts = [] } = event ?? {};
+  if (status === 0) return <Badge tone="warn">End unknown</Badge>;
+  if (status >= 400) return <Badge tone="bad">{`${status} ${words(failure ?? "")}`}</Badge>;
+  if (cache === "exact" || cache === "semantic") return <Badge tone="info">Cached</Badge>;
+  if (attempts.some(({ role }) => role === "fallback")) return <Badge tone="warn">Fell back</Badge>;
+  return attempts.some(({ role }) => role === "retry") ? (
+    <Badge tone="warn">Retried</Badge>
+  ) : (
+    <Badge tone="good">OK</Badge>
+  );
+}
+
+export function tokensIn(usage: Usage | undefined): bigint {
+  return usage ? usage.input + usage.cacheRead + usage.cacheWrite + usage.cacheWriteHour : 0n;
+}
+
+export function tokensInAndOut(usage: Usage | undefined): string {
+  return usage && tokensIn(usage) + usage.output > 0n ? `${count(tokensIn(usage))} / ${count(usage.output)}` : NONE;
+}
+
+export const CALL_COLUMNS = {
+  time: {
+    head: "Time (UTC)",
+    cell: ({ event }) => (
+      <Link href={callPath(event?.id ?? "")}>
+        <When at={Number(event?.startedAtMs ?? 0)} exact />
+      </Link>
+    ),
+  },
+  status: { head: "Status", cell: (call) => <Status call={call} /> },
+  app: { head: "App", cell: ({ event }) => `${event?.scopes?.team}/${event?.scopes?.app}` },
+  model: { head: "Model", minor: true, cell: ({ event }) => event?.model || NONE },
+  servedBy: {
+    head: "Served by",
+    minor: true,
+    cell: ({ event }) => <span className="muted">{event?.servedBy ?? NONE}</span>,
+  },
+  tokens: { head: "Tokens in / out", kind: "number", minor: true, cell: ({ tokens }) => tokensInAndOut(tokens) },
+  took: { head: "Took", kind: "number", minor: true, cell: ({ event }) => duration(event?.timings?.totalMs) },
+  overhead: { head: "Overhead", kind: "number", minor: true, cell: ({ overheadMs }) => duration(overheadMs) },
+  cost: {
+    head: "Cost",
+    kind: "number",
+    cell: ({ costUsd, estimated }) => (
+      <>
+        {estimated && <span title="Estimated">≈ </span>}
+        <Money amount={costUsd} decimals={6} />
+      </>
+    ),
+  },
+} satisfies Record<string, Column<Call>>;

@@ -1,0 +1,83 @@
+import { useQuery } from "@connectrpc/connect-query";
+import { ChevronRight, CircleCheck } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { Link } from "wouter";
+import { ConfigService } from "../../../../src/gen/sluice/admin/v1/config_pb.ts";
+import { KeyService } from "../../../../src/gen/sluice/admin/v1/keys_pb.ts";
+import { ProviderService } from "../../../../src/gen/sluice/admin/v1/providers_pb.ts";
+import { SettingsService } from "../../../../src/gen/sluice/admin/v1/settings_pb.ts";
+import { UsageService } from "../../../../src/gen/sluice/admin/v1/usage_pb.ts";
+import { explain, LIVE, RECENT, WHOLE } from "../../api/client.ts";
+import { useSession } from "../../api/session.ts";
+import { totalsRequest } from "../../api/totals.ts";
+import { lastHours } from "../../lib/period.ts";
+import { Card } from "../../ui/layout.tsx";
+import { Loading } from "../../ui/states.tsx";
+import { Badge } from "../../ui/values.tsx";
+import { concernsIn } from "./concerns.ts";
+
+const SHOWN_AT_FIRST = 4;
+
+export function Attention({ team }: { team: string | undefined }): ReactNode {
+  const { can } = useSession();
+  const [all, setAll] = useState(false);
+  const useIfAllowed: typeof useQuery = (method, input, options) =>
+    useQuery(method, input, { ...options, enabled: can(method) });
+  const lately = totalsRequest({
+    period: lastHours(2),
+    by: ["team", "app"],
+    where: { team },
+    only: ["calls", "errors"],
+  });
+  const sources = {
+    health: useIfAllowed(ProviderService.method.listProviderHealth, WHOLE, LIVE),
+    switches: useIfAllowed(SettingsService.method.listSwitches, WHOLE, LIVE),
+    approvals: useIfAllowed(ConfigService.method.listApprovals, { state: "pending" }, RECENT),
+    replicas: useIfAllowed(ConfigService.method.listReplicas, WHOLE, RECENT),
+    keys: useIfAllowed(KeyService.method.listKeys, { team, state: "expiring" }, RECENT),
+    budgets: useIfAllowed(UsageService.method.listBudgets, { team }, RECENT),
+    alerts: useIfAllowed(UsageService.method.listAlerts, {}, RECENT),
+    lately: useIfAllowed(UsageService.method.queryTotals, lately, RECENT),
+  };
+  const concerns = concernsIn({
+    providers: sources.health.data?.providers ?? [],
+    switches: sources.switches.data?.switches ?? [],
+    approvals: sources.approvals.data?.approvals ?? [],
+    replicas: sources.replicas.data?.replicas ?? [],
+    keys: sources.keys.data?.keys ?? [],
+    budgets: sources.budgets.data?.budgets ?? [],
+    alerts: sources.alerts.data?.alerts ?? [],
+    lately: sources.lately.data?.totals ?? [],
+  });
+  const failure = Object.values(sources).find(({ error }) => error)?.error;
+  const loading = Object.values(sources).some(({ isLoading }) => isLoading);
+  const toggle = concerns.length > SHOWN_AT_FIRST && (
+    <button type="button" className="button quiet" aria-expanded={all} onClick={() => setAll(!all)}>
+      {all ? "Show fewer" : `Show all ${concerns.length}`}
+    </button>
+  );
+  return (
+    <Card title="Needs attention" actions={toggle}>
+      {failure && <p className="stale">Not everything could be checked. {explain(failure)}</p>}
+      {concerns.length === 0 && loading && <Loading />}
+      {concerns.length === 0 && !loading && !failure && (
+        <p className="padded row good">
+          <CircleCheck className="toned" /> Nothing right now.
+        </p>
+      )}
+      <ul className="concerns">
+        {concerns.slice(0, all ? undefined : SHOWN_AT_FIRST).map(({ tone, kind, text, path }, index) => (
+          <li key={index}>
+            <Link href={path}>
+              <span>
+                <Badge tone={tone}>{kind}</Badge>
+              </span>
+              <span>{text}</span>
+              <ChevronRight />
+            </Link>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
