@@ -3,8 +3,9 @@
  * to run on Node 20. processor/dist is as deep as processor/src, so relative URLs lead to the same files from both.
  */
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { buildConsole } from "./console.js";
 import { ROOT } from "./lib/checkout.js";
 import { installDependencies } from "./lib/dependencies.js";
 
@@ -46,4 +47,5 @@ function build() {
 if (isForPackage()) {
   await installDependencies("development");
   build();
+  cpSync(await buildConsole(), join(DIST, "console"), { recursive: true });
 }

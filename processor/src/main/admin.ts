@@ -4,11 +4,13 @@ import { readFileSync } from "node:fs";
 import { accessService, byToken } from "../admin/access-service.ts";
 import { auditService } from "../admin/audit-service.ts";
 import { configService } from "../admin/config-service.ts";
+import { consolePage } from "../admin/console.ts";
 import type { ControlPlane } from "../admin/context.ts";
 import type { Mount, Page } from "../admin/contract.ts";
 import { egressService } from "../admin/egress.ts";
 import { keyService } from "../admin/key-service.ts";
 import { type KeyPair, listen } from "../admin/listener.ts";
+import { playgroundService } from "../admin/playground.ts";
 import { providerService } from "../admin/provider-service.ts";
 import { adminHandler } from "../admin/server.ts";
 import { settingsService } from "../admin/settings-service.ts";
@@ -45,6 +47,11 @@ function apiMounts(context: AdminContext): Mount[] {
     usageService(context),
     egressService(context),
     auditService(context),
+    playgroundService({
+      snapshot: () => context.loaded().snapshot,
+      worker: async () => (await context.ask(async (worker) => worker))[0],
+    }),
+    consolePage(context.clock, context.log),
   ];
 }
 

@@ -1,5 +1,6 @@
 /** Wires the processor role: the parts that calls share, behind the gRPC server that Envoy calls. */
 import { hash } from "node:crypto";
+import { type Play, playgroundCalls } from "../admin/playground-calls.ts";
 import { systemClock as clock } from "../base/clock.ts";
 import { openCaches } from "../cache/open.ts";
 import type { Owner } from "../cache/store.ts";
@@ -28,6 +29,7 @@ export interface Processor {
   purgeCache(owner: Owner): Promise<number>;
   catchUp(): Promise<void>;
   report(): WorkerReport;
+  readonly play: Play;
   failReadiness(): void;
   stop(): Promise<void>;
 }
@@ -113,6 +115,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     purgeCache: (owner) => caches.purge(owner),
     catchUp: () => shared.catchUp({ snapshot, health, quota }),
     report: () => shared.report({ snapshot, health, quota }),
+    play: playgroundCalls(gateway, server.relay),
     failReadiness: () => void (ready = false),
     async stop() {
       checks.cancel();

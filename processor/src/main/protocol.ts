@@ -1,5 +1,6 @@
 /** What the supervisor and its workers ask of each other. */
 
+import type { Play } from "../admin/playground-calls.ts";
 import type { ReadRecords } from "../admin/records.ts";
 import type { Owner } from "../cache/store.ts";
 import type { Fetched } from "../config/secrets.ts";
@@ -27,6 +28,8 @@ export interface WorkerMethods {
   /** Fetches the shared records that it lacks, such as keys. */
   catchUp(): Promise<void>;
   report(): WorkerReport | undefined;
+  /** Carries the playground's calls. */
+  play: Play;
   failReadiness(): void;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;

@@ -17,6 +17,7 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   setSecrets: (values) => values.forEach((value, origin) => void fetchedSecrets.set(origin, value)),
   catchUp: async () => processor?.catchUp(),
   report: () => processor?.report(),
+  play: async (step) => processor?.play(step) ?? { bytes: Buffer.alloc(0), ended: true },
   failReadiness: () => processor?.failReadiness(),
   stop,
 });
