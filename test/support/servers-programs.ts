@@ -34,6 +34,9 @@ const PROGRAMS = {
   "docker-compose": { conda: "docker-compose" },
   actionlint: { conda: "actionlint" },
   vault: { conda: "vault=2.0" },
+  // conda-forge's build has no promtool.
+  prometheus: { debian: "prometheus" },
+  promtool: { debian: "prometheus" },
   "llama-server": { conda: "llama.cpp=*=cpu*" },
 } satisfies Record<string, Program>;
 

@@ -116,7 +116,7 @@ function measuresMessage(measures: Readonly<Measures>): MessageInitShape<typeof 
   return { ...measures, ...Object.fromEntries(AMOUNTS.map((name) => [`${name}Usd`, formatUsd(measures[name])])) };
 }
 
-function callMessage(record: CallRecord): MessageInitShape<typeof CallSchema> {
+export function callMessage(record: CallRecord): MessageInitShape<typeof CallSchema> {
   const cost = costOf(record);
   const { input, cacheRead, cacheWrite, cacheWriteHour, output, reasoning } = tokensOf(record);
   const counts = Object.entries({ input, cacheRead, cacheWrite, cacheWriteHour, output, reasoning });

@@ -50,6 +50,8 @@ export interface Failure {
   readonly retryAfterMs?: number;
   /** Trying again would not help, or the gateway already has. */
   readonly final?: boolean;
+  /** No attempt was made, because every target rests after its provider's failures or limits. */
+  readonly resting?: boolean;
   /** The provider's error body. A client of that dialect gets it as it is, since some match on its wording. */
   readonly original?: { readonly dialect: DialectName; readonly body: Buffer };
 }

@@ -85,6 +85,9 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     if (provider) providers.set(name, provider);
   }
   const { teams, keys } = resolveTeams(settings, secretAt, mistakes);
+  for (const [name, reference] of Object.entries(settings.traces?.headers ?? {})) {
+    secretAt(reference, ["traces", "headers", name]);
+  }
   mistakes.push(
     ...checkModels(settings, providers),
     ...checkRouting(settings),

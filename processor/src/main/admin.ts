@@ -15,6 +15,7 @@ import { providerService } from "../admin/provider-service.ts";
 import { adminHandler } from "../admin/server.ts";
 import { settingsService } from "../admin/settings-service.ts";
 import { signInMounts } from "../admin/sign-in.ts";
+import { tailService } from "../admin/tail.ts";
 import { usageService } from "../admin/usage-service.ts";
 import type { AuditEvent } from "../audit/log.ts";
 import { messageOf, UserError } from "../base/errors.ts";
@@ -22,10 +23,13 @@ import { Secret } from "../base/secret.ts";
 import type { LoadedSnapshot } from "../config/load.ts";
 import { checkKeyPair } from "../envoy/certificates.ts";
 import type { ProcessRole } from "./control-roles.ts";
+import type { Ledger } from "./ledger.ts";
 import { localSecret } from "./local-secret.ts";
+import { metricsPage } from "./metrics/page.ts";
 import type { Workers } from "./workers.ts";
 
 export interface AdminContext extends ControlPlane {
+  readonly ledger: Ledger;
   readonly roles: readonly ProcessRole[];
   /** Asks this process's workers, of which it has none without the processor role. */
   readonly ask: Workers["ask"];
@@ -33,7 +37,7 @@ export interface AdminContext extends ControlPlane {
 
 /** What every process serves, whatever its roles. */
 function processMounts(context: AdminContext): Mount[] {
-  return [{ authenticate: byToken(context) }];
+  return [{ authenticate: byToken(context) }, metricsPage(context)];
 }
 
 /** What the admin role adds. */
@@ -46,6 +50,7 @@ function apiMounts(context: AdminContext): Mount[] {
     configService(context),
     usageService(context),
     egressService(context),
+    tailService(context),
     auditService(context),
     playgroundService({
       snapshot: () => context.loaded().snapshot,

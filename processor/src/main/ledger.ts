@@ -26,6 +26,12 @@ export interface Ledger {
   alert(this: void, alert: Alert): Promise<void>;
   /** The worker's process has exited, so the calls that it left open become estimated rows. */
   workerEnded(this: void, runId: string): void;
+  /** How far shipping is behind the workers and, if a ledger runs here, how far it is behind shipping. */
+  lag(this: void): { journalMs: number; ledgerMs: number | undefined };
+  /** The messages that wait in NATS, if a ledger here takes them. */
+  backlog(this: void): Promise<number | undefined>;
+  /** Shows the listener each batch on its way to the ledger, some more than once. Returns the function that ends it. */
+  overhear(this: void, listener: (batch: UsageBatch) => void): Promise<() => void>;
   /** Applies new alert and retention settings. If it throws, the old ones stay. */
   reconfigure(this: void, settings: Settings): void;
   /** Call it after the workers have exited. What a failing store does not take stays in the journals. */
@@ -50,7 +56,11 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
       throw error;
     }));
   const store = async (batches: readonly UsageBatch[]): Promise<void> => ingest(await books(), batches);
-  const deliver = (batch: UsageBatch): Promise<void> => (stream ? stream.publish(batch) : store([batch]));
+  const listeners = new Set<(batch: UsageBatch) => void>();
+  const deliver = (batch: UsageBatch): Promise<void> => {
+    for (const listener of listeners) listener(batch);
+    return stream ? stream.publish(batch) : store([batch]);
+  };
   const journals = new JournalReader({ dataDir, clock, deliver, trim: true });
 
   let listeningSinceMs = clock.monotonic();
@@ -66,12 +76,20 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
   const listeningForMs = (): number => clock.monotonic() - listeningSinceMs;
   const consumed = shipOnly ? undefined : stream;
 
-  const shipping = startChore({ name: "shipping the journal", pauseMs: SHIP_PAUSE_MS, clock, log }, () =>
-    stream ? journals.drain() : listen(() => journals.drain()),
-  );
+  let shippedUntilMs = clock.now();
+  let storedUntilMs = clock.now();
+  const shipping = startChore({ name: "shipping the journal", pauseMs: SHIP_PAUSE_MS, clock, log }, async () => {
+    const startedAtMs = clock.now();
+    await (stream ? journals.drain() : listen(() => journals.drain()));
+    shippedUntilMs = startedAtMs;
+  });
   const consuming =
     consumed &&
-    startChore({ name: "storing usage", pauseMs: 0, clock, log }, () => listen(() => consumed.consume(store)));
+    startChore({ name: "storing usage", pauseMs: 0, clock, log }, () =>
+      listen(async () => {
+        storedUntilMs = (await consumed.consume(store)) ?? clock.now();
+      }),
+    );
   const upkeep = shipOnly ? undefined : startUpkeep({ books, rules: () => rules, listeningForMs, clock, log });
 
   const flush = async (): Promise<void> => {
@@ -92,6 +110,17 @@ export async function startLedger(options: LedgerOptions): Promise<Ledger> {
     },
     alert: async (alert) => storeAlerts((await books()).sql, [alert], clock.now()),
     workerEnded: (runId) => journals.markEnded(runId),
+    lag() {
+      const since = (atMs: number): number => Math.max(clock.now() - atMs, 0);
+      // Without NATS, to ship is to store.
+      return { journalMs: since(shippedUntilMs), ledgerMs: shipOnly ? undefined : stream ? since(storedUntilMs) : 0 };
+    },
+    backlog: async () => consumed?.backlog(),
+    async overhear(listener) {
+      if (stream) return stream.overhear(listener);
+      listeners.add(listener);
+      return () => void listeners.delete(listener);
+    },
     reconfigure(next) {
       rules = rulesOf(next, secret);
     },

@@ -1,20 +1,126 @@
-import type { Observer } from "../pipeline/gateway.ts";
-import type { Log } from "../telemetry/log.ts";
+/** What a worker does with a call that has ended: counts it, traces it and logs it. */
+import { isDeepStrictEqual } from "node:util";
+import type { Clock, Timer } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
+import type { LoadedSnapshot } from "../config/load.ts";
+import type { TraceSettings } from "../config/sections/telemetry.ts";
+import type { Snapshot } from "../config/snapshot.ts";
+import type { Ending, Observer } from "../pipeline/gateway.ts";
+import { isOurFault, type ResultClass, resultClassOf } from "../telemetry/blame.ts";
+import type { Exporter } from "../telemetry/exporter.ts";
+import { METRICS } from "../telemetry/metrics.ts";
+import { parseTraceparent, Ration } from "../telemetry/sampling.ts";
+import { Tally } from "../telemetry/tally.ts";
+import type { CallRecord } from "../usage/record.ts";
+import { countCall } from "./metrics/calls.ts";
+import { readGauges, type WorkerMetrics, type WorkerParts, watchEventLoop } from "./metrics/worker.ts";
+import { spansOf } from "./traces.ts";
 
-export function observeCalls(log: Log): Observer {
-  let turnedAway = 0;
-  return {
-    called({ id, scopes, model, servedBy, status, failure, attempts, timings }) {
-      if (!log.isLevelEnabled("debug")) return;
-      const { team, app } = scopes;
-      const totalMs = Math.round(timings?.totalMs ?? 0);
-      log.debug(
-        { requestId: id, team, app, model, servedBy, status, failure, attempts: attempts.length, totalMs },
-        "call",
-      );
-    },
-    turnedAway(status) {
-      log.debug({ status, total: ++turnedAway }, "request turned away");
-    },
-  };
+/** An outage fails every call, and the first few say as much as all. */
+const FAILURES_LOGGED_PER_SECOND = 10;
+
+interface Tracing {
+  readonly settings: TraceSettings;
+  readonly exporter: Exporter;
+}
+
+export class CallObserver implements Observer {
+  readonly #log: Log;
+  /** Absent without an admin address to read it at. */
+  readonly #tally: Tally | undefined;
+  readonly #loopWatch: Timer | undefined;
+  readonly #traced: Ration;
+  readonly #logged: Ration;
+  #snapshot: Snapshot;
+  #tracing: Tracing | undefined;
+  #unlogged = 0;
+
+  constructor({ snapshot, log }: LoadedSnapshot, clock: Clock) {
+    this.#log = log;
+    this.#snapshot = snapshot;
+    this.#traced = new Ration(clock);
+    this.#logged = new Ration(clock);
+    this.#tally = snapshot.settings.admin ? new Tally() : undefined;
+    this.#loopWatch = this.#tally && watchEventLoop(this.#tally, clock);
+  }
+
+  /** Call it with the first config too. */
+  async configure({ snapshot, secret }: LoadedSnapshot): Promise<void> {
+    const { traces } = snapshot.settings;
+    const previous = this.#tracing;
+    if (!traces) this.#tracing = undefined;
+    else if (!isDeepStrictEqual(traces, previous?.settings)) {
+      const { openExporter } = await import("../telemetry/exporter.ts");
+      const secrets = Object.entries(traces.headers).map(([name, reference]) => [name, secret(reference)] as const);
+      const headers = async (): Promise<Record<string, string>> =>
+        Object.fromEntries(secrets.map(([name, value]) => [name, value.reveal()]));
+      this.#tracing = { settings: traces, exporter: openExporter({ ...traces, headers, log: this.#log }) };
+    }
+    if (this.#tracing !== previous) void previous?.exporter.close();
+    this.#snapshot = snapshot;
+  }
+
+  called(record: CallRecord, ending: Ending): void {
+    const result = resultClassOf(ending.failure, record.attempts);
+    if (this.#tally) countCall(this.#tally, record, result, ending.queuedMs);
+    const traceId = this.#tracing && this.#trace(this.#tracing, record, result, ending);
+    this.#logCall(record, result, ending, traceId);
+  }
+
+  turnedAway(status: number, requestId: string): void {
+    this.#tally?.add(METRICS.turnedAway, 1, String(status));
+    this.#log[this.#snapshot.settings.log.calls === "all" ? "info" : "debug"](
+      { requestId, status },
+      "request turned away",
+    );
+  }
+
+  takeMetrics(parts: WorkerParts): WorkerMetrics {
+    return { gauges: readGauges(parts), counted: this.#tally?.take() ?? [] };
+  }
+
+  async close(): Promise<void> {
+    this.#loopWatch?.cancel();
+    await this.#tracing?.exporter.close();
+  }
+
+  /** A caller that sends a traceparent has decided already, and a trace with holes is of little use. */
+  #trace({ settings, exporter }: Tracing, record: CallRecord, result: ResultClass, ending: Ending): string | undefined {
+    const { sample, maxPerSecond } = settings;
+    const parent = parseTraceparent(ending.traceparent);
+    const wanted = parent ? parent.sampled : Math.random() < sample;
+    if (!wanted || !this.#traced.take(maxPerSecond)) return undefined;
+    return exporter.send(spansOf(record, result, ending.stages, this.#snapshot), parent);
+  }
+
+  #logCall(record: CallRecord, result: ResultClass, ending: Ending, traceId: string | undefined): void {
+    const { calls } = this.#snapshot.settings.log;
+    const failed = calls !== "none" && isOurFault(result);
+    const level = failed ? "warn" : calls === "all" ? "info" : "debug";
+    if (!this.#log.isLevelEnabled(level)) return;
+    const rationed = calls === "failed" && !this.#log.isLevelEnabled("debug");
+    if (rationed && !this.#logged.take(FAILURES_LOGGED_PER_SECOND)) {
+      this.#unlogged++;
+      return;
+    }
+
+    const { id, scopes, model, servedBy, status, failure, attempts, timings } = record;
+    // Not the failure's message: a provider's may quote the prompt.
+    const line = {
+      requestId: id,
+      traceId: traceId ?? parseTraceparent(ending.traceparent)?.traceId,
+      team: scopes.team,
+      app: scopes.app,
+      model,
+      servedBy,
+      status,
+      failure,
+      attempts: attempts.length,
+      tried: failure && attempts.map((attempt) => `${attempt.provider}/${attempt.model}: ${attempt.outcome}`),
+      totalMs: Math.round(timings?.totalMs ?? 0),
+      unloggedBefore: this.#unlogged || undefined,
+    };
+    this.#unlogged = 0;
+    this.#log[level](line, failed ? "call failed" : "call");
+  }
 }

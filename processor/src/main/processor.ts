@@ -21,7 +21,8 @@ import type { Remote } from "./channel.ts";
 import { openWorkloads } from "./identity.ts";
 import { Shared, type WorkerReport } from "./keys.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
-import { observeCalls } from "./observer.ts";
+import type { WorkerMetrics } from "./metrics/worker.ts";
+import { CallObserver } from "./observer.ts";
 import type { Assignment, SupervisorMethods } from "./protocol.ts";
 
 export interface Processor {
@@ -30,6 +31,7 @@ export interface Processor {
   catchUp(): Promise<void>;
   report(): WorkerReport;
   readonly play: Play;
+  takeMetrics(): WorkerMetrics;
   failReadiness(): void;
   stop(): Promise<void>;
 }
@@ -70,6 +72,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
 
   let workloads = await openWorkloads(first);
   const caches = openCaches({ settings, redis, secret, baseDir: source.baseDir, clock, log });
+  const observer = new CallObserver(first, clock);
+  await observer.configure(first);
   let ready = true;
   const gateway: Gateway = {
     snapshot: () => snapshot,
@@ -78,7 +82,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     workloads: () => workloads,
     // Keyed over a digest of fixed length, which nobody can extend. One-shot hashes spare each call an HMAC object.
     hashPrompt: (body) => hash("sha256", promptHashKey + hash("sha256", body), "base64url").slice(0, 22),
-    observer: observeCalls(log),
+    observer,
     health,
     quota,
     caches,
@@ -106,6 +110,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       const next = shared.keys.over(loaded.snapshot);
       await startAccounts(next);
       workloads = await openWorkloads(loaded, workloads);
+      await observer.configure(loaded);
       closeAccounts(snapshot);
       snapshot = next;
       log.level = next.settings.log.level;
@@ -116,6 +121,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     catchUp: () => shared.catchUp({ snapshot, health, quota }),
     report: () => shared.report({ snapshot, health, quota }),
     play: playgroundCalls(gateway, server.relay),
+    takeMetrics: () => observer.takeMetrics({ ...gateway, redis, openCalls: server.openCalls() }),
     failReadiness: () => void (ready = false),
     async stop() {
       checks.cancel();
@@ -125,6 +131,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       caches.close();
       await quota.close();
       await journal.stop();
+      await observer.close();
       redis?.close();
       closeAccounts(snapshot);
     },

@@ -7,6 +7,7 @@ import type { Fetched } from "../config/secrets.ts";
 import type { ConfigSource } from "../config/source.ts";
 import type { ReadSpend } from "../quota/contract.ts";
 import type { WorkerReport } from "./keys.ts";
+import type { WorkerMetrics } from "./metrics/worker.ts";
 
 export interface Assignment {
   readonly runId: string;
@@ -30,6 +31,7 @@ export interface WorkerMethods {
   report(): WorkerReport | undefined;
   /** Carries the playground's calls. */
   play: Play;
+  takeMetrics(): WorkerMetrics | undefined;
   failReadiness(): void;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;

@@ -26,6 +26,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   "cache.secret": (settings) => settings.cache.secret,
   "ledger.clickhouse": (settings) => settings.ledger.clickhouse,
   "ledger.journalSize": (settings) => settings.ledger.journalSize,
+  metrics: (settings) => settings.metrics,
   "log.format": (settings) => settings.log.format,
 };
 

@@ -18,6 +18,7 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   catchUp: async () => processor?.catchUp(),
   report: () => processor?.report(),
   play: async (step) => processor?.play(step) ?? { bytes: Buffer.alloc(0), ended: true },
+  takeMetrics: () => processor?.takeMetrics(),
   failReadiness: () => processor?.failReadiness(),
   stop,
 });

@@ -7,8 +7,18 @@ import { type AttemptRecord, type CallRecord, costOf, type DroppedTarget } from 
 /** What the steps of a call learn about it, as opposed to what its attempts and its ending say. */
 export type CallFacts = Omit<CallRecord, "attempts" | "dropped" | "servedBy" | "status" | "failure" | "timings">;
 
+/** A step of the path, which lasts until the next one. */
+export interface Stage {
+  readonly name: string;
+  /** From the start of the call. */
+  readonly atMs: number;
+}
+
 /** One call's record as it grows. It is journalled before each attempt, and closed once. */
 export class Books {
+  /** These two are for traces and metrics, and are not stored. */
+  readonly stages: Stage[] = [];
+  queuedMs = 0;
   readonly #journal: Journal;
   readonly #clock: Clock;
   readonly #startedAt: number;
@@ -52,8 +62,14 @@ export class Books {
     this.#dropped.push({ target, reason });
   }
 
-  noteWait(waitedMs: number): void {
+  enter(stage: string): void {
+    this.stages.push({ name: stage, atMs: this.elapsedMs });
+  }
+
+  /** `queuedMs` is the part that was spent in providers' queues. */
+  noteWait(waitedMs: number, queuedMs = 0): void {
     this.#waitedMs += waitedMs;
+    this.queuedMs += queuedMs;
   }
 
   /** The client's answer starts now: from this target, or else from a cache. */

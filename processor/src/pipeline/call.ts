@@ -34,8 +34,9 @@ export async function serveCall(gateway: Gateway, exchange: Exchange, route: Rou
 /** Answers a request that belongs to nobody. It is counted, and leaves no record. */
 export function turnAway(gateway: Gateway, exchange: Exchange, dialect: DialectName, reason: Failure): void {
   const reply = errorReply(dialect, reason);
-  gateway.observer.turnedAway(reply.status);
-  exchange.respond({ ...reply, headers: { ...reply.headers, "x-gateway-request-id": newId(gateway.clock.now()) } });
+  const id = newId(gateway.clock.now());
+  gateway.observer.turnedAway(reply.status, id);
+  exchange.respond({ ...reply, headers: { ...reply.headers, "x-gateway-request-id": id } });
 }
 
 /** A call whose caller is known. */
@@ -63,7 +64,9 @@ export async function serveCaller(arrival: Arrival): Promise<Failure | undefined
 
   const status = failed ? reply.fail(failed) : 200;
   keyed?.settle(failed, books.facts);
-  observer.called(books.close(status, failed));
+  const { stages, queuedMs } = books;
+  const { traceparent } = exchange.head.headers;
+  observer.called(books.close(status, failed), { failure: failed, stages, queuedMs, traceparent });
   return failed;
 }
 
@@ -79,7 +82,9 @@ async function answer(
     return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply });
 
   // Parse.
+  books.enter("receive");
   const body = await exchange.readBody();
+  books.enter("parse");
   const request = route.parse(body);
   const extras = readExtras(exchange.head.headers, request.json);
   const call = describeCall(caller, request, extras, origin);
@@ -88,6 +93,7 @@ async function answer(
 
   // Authorize.
   const snapshot = seenBy(call.scopes, shared);
+  books.enter("authorize");
   const choice = chooseModel(snapshot, call.routeRequest);
   if ("kind" in choice) return choice;
   books.note({ alias: choice.model.alias, cache: "miss" });
@@ -103,17 +109,21 @@ async function answer(
   const parts = { gateway, exchange, reply, books, tab };
 
   // Idempotency.
+  if (keyed) books.enter("idempotency");
   const repeat = keyed && (await keyed.claim(books.facts, body));
   if (repeat) return closing(tab, serveRepeat(parts, repeat));
 
   // Cache. The plan says whose answers the call may be given.
+  books.enter("plan");
   const planner = new Planner(snapshot, gateway.health, routeRequest);
   const plan = planner.plan(choice);
   const lookup = consultCache(arrival, parts, { request, extras, plan, personalData: false });
+  if (lookup) books.enter("cache");
   const cached = lookup && (await lookup);
   if (cached && cached.kind !== "miss") return closing(tab, serveHit(parts, cached));
 
   // Attempt: hold, journal, encode, send, await the first output; and answer. A plan ages while a lookup waits.
+  books.enter("dispatch");
   const order = { request: cached?.request ?? request, extra: extras.extra, planner, keeper: cached?.keeper };
   const limits = { priority: call.priority, deadlineMs: extras.deadlineMs };
   const dispatch = new Dispatch(parts, order, limits);

@@ -121,7 +121,7 @@ export class Dispatch implements Outlet {
       ...this.#limits,
     });
     const failed = await this.#failover.outcome;
-    books.noteWait(this.#failover.waitedMs);
+    books.noteWait(this.#failover.waitedMs, this.#failover.queuedMs);
     return failed;
   }
 

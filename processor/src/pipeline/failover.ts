@@ -70,6 +70,8 @@ export class Failover {
   readonly outcome: Promise<Failure | undefined>;
   /** Spent in providers' queues and before retries. */
   waitedMs = 0;
+  /** In the queues alone. */
+  queuedMs = 0;
   readonly #options: FailoverOptions;
   readonly #itinerary: Itinerary;
   #underWay: readonly Trial[] = [];
@@ -149,7 +151,9 @@ export class Failover {
     const sinceMs = health.clock.monotonic();
     if (waitMs > 0) await this.#pause(waitMs);
     const lowest = priority === "batch" ? priority : plan.app.settings.priority;
+    const queuedAtMs = health.isFull(target) ? health.clock.monotonic() : undefined;
     const permit = this.#stopped ?? (await health.admit(plan, target, lowest));
+    if (queuedAtMs !== undefined) this.queuedMs += health.clock.monotonic() - queuedAtMs;
     this.waitedMs += health.clock.monotonic() - sinceMs;
     if (this.#stopped && permit instanceof Permit) permit.release();
     return this.#stopped ?? permit;

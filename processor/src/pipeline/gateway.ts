@@ -8,6 +8,7 @@ import type { Health } from "../routing/health.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Journal } from "../usage/journal.ts";
 import type { CallRecord } from "../usage/record.ts";
+import type { Stage } from "./books.ts";
 import type { Arrival } from "./call.ts";
 
 /** The parts that every call in a worker shares. */
@@ -30,8 +31,16 @@ export interface Gateway {
   readonly log: Log;
 }
 
+/** What is known of a call beside its record. */
+export interface Ending {
+  readonly failure: Failure | undefined;
+  readonly stages: readonly Stage[];
+  readonly queuedMs: number;
+  readonly traceparent: string | undefined;
+}
+
 export interface Observer {
-  called(record: CallRecord): void;
+  called(record: CallRecord, ending: Ending): void;
   /** A request that had no known path or no valid key, and so has no record. */
-  turnedAway(status: number): void;
+  turnedAway(status: number, requestId: string): void;
 }

@@ -96,6 +96,11 @@ export class Health {
     return refusal(rest ?? { cause: "circuit", remainingMs: PROBE_WAIT_MS });
   }
 
+  /** Whether an attempt would have to queue. */
+  isFull(target: Target): boolean {
+    return this.#books.records.provider(target).gate.inFlight >= target.provider.settings.maxInFlight;
+  }
+
   restOf(plan: Plan, target: Target): Rest | undefined {
     return this.conditions(plan.settings).rest(target, plan.request.inputTokens * SURE_SHARE_OF_ESTIMATE);
   }

@@ -15,8 +15,8 @@ export function refusalOf(dropped: readonly Dropped[], request: Plan["request"])
     const near = soonest.remainingMs <= MAX_SUGGESTED_WAIT_MS;
     const retryAfterMs = near ? Math.ceil(soonest.remainingMs) : undefined;
     return soonest.cause === "retry-after" || soonest.cause === "quota"
-      ? failure("rate-limited", message, { retryAfterMs, final: !near })
-      : failure("overloaded", message, { code: "no_healthy_target", retryAfterMs, final: true });
+      ? failure("rate-limited", message, { retryAfterMs, final: !near, resting: true })
+      : failure("overloaded", message, { code: "no_healthy_target", retryAfterMs, final: true, resting: true });
   }
   if (by("disabled").length > 0) return failure("overloaded", message, { code: "targets_disabled", final: true });
 

@@ -51,8 +51,11 @@ export class UsageStream {
     });
   }
 
-  /** Waits up to a second for messages, and acknowledges them once `store` has taken them. */
-  consume(store: (batches: UsageBatch[]) => Promise<void>): Promise<void> {
+  /**
+   * Waits up to a second for messages, and acknowledges them once `store` has taken them. Resolves with the time at
+   * which the last of them was published, if others wait behind it.
+   */
+  consume(store: (batches: UsageBatch[]) => Promise<void>): Promise<number | undefined> {
     return this.#forgettingOnFailure(async () => {
       const consumer = await this.#ensureConsumer();
       const messages = await Array.fromAsync(
@@ -61,7 +64,7 @@ export class UsageStream {
       // A fetch from a consumer that no longer exists also comes back empty.
       if (messages.length === 0) {
         await consumer.info();
-        return;
+        return undefined;
       }
       try {
         await store(messages.flatMap((message) => this.#read(message)));
@@ -71,7 +74,23 @@ export class UsageStream {
       }
       for (const message of messages) message.ack();
       await (await this.#options.nats.connection()).flush();
+      const last = messages.at(-1)?.info;
+      return last?.pending ? last.timestampNanos / 1e6 : undefined;
     });
+  }
+
+  /** Overhears what any replica publishes from now on, and takes nothing out. Returns the function that ends it. */
+  async overhear(listener: (batch: UsageBatch) => void): Promise<() => void> {
+    const subscription = (await this.#options.nats.connection()).subscribe(this.#subject, {
+      callback(error, message) {
+        try {
+          if (!error) listener(usageBatch.decode(message.data));
+        } catch {
+          // The ledger reports a message that is no batch.
+        }
+      },
+    });
+    return () => subscription.unsubscribe();
   }
 
   /** Takes what is waiting now. Other replicas may keep adding to it, so it does not go on until there is nothing. */

@@ -3,7 +3,7 @@ import { DATA_CLASSES, PRIORITIES } from "../../canonical/caller.ts";
 import { FEATURES } from "../../canonical/capabilities.ts";
 import { count, duration, name, parsed, positiveDuration } from "../values.ts";
 
-const share = parsed("a share from 0 to 1, such as 0.1 or 10%", (text) => {
+export const share = parsed("a share from 0 to 1, such as 0.1 or 10%", (text) => {
   const [, amount, percent] = /^(\d*\.?\d+) ?(%)?$/.exec(text) ?? [];
   const value = Number(amount) / (percent ? 100 : 1);
   return value <= 1 ? value : undefined;
