@@ -6,6 +6,7 @@ type Register = (program: Command) => void;
 /** In the order of the help. Each is loaded only when it is named, so that a command starts quickly. */
 const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   serve: async () => (await import("./serve.ts")).registerServe,
+  demo: async () => (await import("./demo.ts")).registerDemo,
   init: async () => (await import("./init.ts")).registerInit,
   check: async () => (await import("./check.ts")).registerCheck,
   schema: async () => (await import("./check.ts")).registerSchema,

@@ -46,7 +46,7 @@ async function serve(options: ServeOptions): Promise<void> {
   process.exit(0);
 }
 
-function nextSignals(): { first: Promise<void>; second: Promise<void> } {
+export function nextSignals(): { first: Promise<void>; second: Promise<void> } {
   const [first, second] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   const waiting = [first, second];
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => waiting.shift()?.resolve());
@@ -67,7 +67,7 @@ Your key: ${key}
 `;
 }
 
-function toAddress(text: string): Address {
+export function toAddress(text: string): Address {
   const result = address.safeParse(text);
   if (result.success) return result.data;
   throw new InvalidArgumentError(`It ${result.error.issues[0]?.message}.`);

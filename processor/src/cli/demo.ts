@@ -1,0 +1,62 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { findEnvoy } from "../base/binaries.ts";
+import type { Address } from "../config/values.ts";
+import { type Demo, startDemo } from "../main/demo/index.ts";
+import { nextSignals, toAddress } from "./serve.ts";
+
+interface DemoFlags {
+  readonly listen: Address;
+  readonly adminListen: Address;
+  readonly rate: number;
+  readonly envoy?: string;
+}
+
+const MAX_RATE = 100;
+
+export function registerDemo(program: Command): void {
+  const addressOption = (flags: string, what: string, usual: string): Option =>
+    new Option(flags, what).argParser(toAddress).default(toAddress(usual), usual);
+  program
+    .command("demo")
+    .description("run a gateway with sample teams, a month of history and simulated traffic")
+    .addOption(addressOption("--listen <address>", "where clients connect", "127.0.0.1:4000"))
+    .addOption(addressOption("--admin-listen <address>", "where the console is", "127.0.0.1:4001"))
+    .option("--rate <calls>", "live calls a second; 0 for none", toRate, 2)
+    .option("--envoy <file>", "the Envoy binary, as for serve")
+    .action(demo);
+}
+
+async function demo({ listen, adminListen, rate, envoy }: DemoFlags): Promise<void> {
+  const signals = nextSignals();
+  const running = await startDemo({
+    listen,
+    adminListen,
+    callsPerSecond: rate,
+    envoyBinary: () => findEnvoy(envoy),
+    narrate: (news) => console.log(`${new Date().toTimeString().slice(0, 8)}  ${news}`),
+  });
+  console.log(welcome(running, rate));
+  await signals.first;
+  await running[Symbol.asyncDispose]();
+  process.exit(0);
+}
+
+function welcome({ url, adminUrl, adminToken, key, configFile }: Demo, rate: number): string {
+  const body = JSON.stringify({ model: "chat-default", messages: [{ role: "user", content: "Hello!" }] });
+  return `Sluice is ready at ${url}, as a DEMO: its teams, calls and costs are samples, and a simulator answers.
+
+  Console      ${adminUrl}/#token=${adminToken}
+  Admin token  ${adminToken}
+  Metrics      ${adminUrl}/metrics
+  Follow       sluice tail --config ${configFile}
+  Call         curl ${url}/v1/chat/completions -H 'authorization: Bearer ${key}' -H 'content-type: application/json' -d '${body}'
+
+${rate > 0 ? "In a few seconds a provider fails, and an agent starts to loop. " : ""}Ctrl-C ends the demo and deletes its data.
+`;
+}
+
+function toRate(text: string): number {
+  const rate = text.trim() === "" ? Number.NaN : Number(text);
+  if (rate >= 0 && rate <= MAX_RATE) return rate;
+  throw new InvalidArgumentError(`It must be a number from 0 to ${MAX_RATE}.`);
+}
