@@ -28,12 +28,13 @@ export function cleanEnv(extra: Record<string, string> = {}) {
 }
 
 /** Runs a `sluice` command to its end. */
-export function sluice(args: string[], options: { cwd?: string; env?: Record<string, string> } = {}) {
+export function sluice(args: string[], options: { cwd?: string; env?: Record<string, string>; input?: string } = {}) {
   return new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
     const settings = { cwd: options.cwd, env: cleanEnv(options.env), maxBuffer: 2 ** 28 };
-    execFile(process.execPath, [CLI, ...args], settings, (error, stdout, stderr) =>
+    const child = execFile(process.execPath, [CLI, ...args], settings, (error, stdout, stderr) =>
       resolve({ code: error ? Number(error.code ?? 1) : 0, stdout, stderr }),
     );
+    if (options.input !== undefined) child.stdin?.end(options.input);
   });
 }
 

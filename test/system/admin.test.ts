@@ -1,5 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { DescMethod } from "@bufbuild/protobuf";
 import { createClient } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
@@ -141,12 +142,12 @@ describe("roles", () => {
   /** Every method of every service in proto/, mounted or not. */
   async function declaredMethods() {
     const files = globSync(join(import.meta.dirname, "../../processor/src/gen/sluice/admin/v1/*_pb.ts"));
-    const exported: any[] = (await Promise.all(files.map((file) => import(file)))).flatMap(Object.values);
+    const exported = (await Promise.all(files.map((file) => import(file)))).flatMap(Object.values);
     return exported.filter(({ kind }) => kind === "service").flatMap(({ methods }) => methods);
   }
 
   /** The error that ends the call, if any. A stream that is let in is cut at once. */
-  async function errorOf(method: any, token: string) {
+  async function errorOf(method: DescMethod, token: string) {
     const name = `${method.parent.name}.${method.name}`;
     if (method.methodKind === "unary") {
       return adminAt(listen, token).attempt(name, name.endsWith("RollBack") ? { dryRun: true } : {});
@@ -161,7 +162,7 @@ describe("roles", () => {
 
   test("every method admits exactly its roles, and nobody without a token", async () => {
     const methods = await declaredMethods();
-    const nameOf = (method: any) => `${method.parent.name}.${method.name}`;
+    const nameOf = (method: DescMethod) => `${method.parent.name}.${method.name}`;
     expect(methods.map(nameOf)).toEqual(expect.arrayContaining(Object.keys(MAY)));
     const admitted: Record<string, string[]> = Object.fromEntries(methods.map((method) => [nameOf(method), []]));
 
@@ -294,7 +295,7 @@ describe("keys", () => {
   test("an alert comes before one expires", async () => {
     const { key } = await issue("support", "bot", { expiresIn: "6s" });
     const warned = async () =>
-      (await owner.call("UsageService.ListAlerts")).alerts?.some((it: any) => it.details.key === key.id);
+      (await owner.call("UsageService.ListAlerts")).alerts?.some((it) => it.details.key === key.id);
     await waitFor(warned);
     expect(await warned()).toBe(true);
   });

@@ -56,7 +56,10 @@ export function auditService({ store, ledger }: ControlPlane): Mount {
             .filter((sent) => (!provider || sent.provider === provider) && (!region || sent.region === region))
             .map((sent) => ({
               ...record.scopes,
-              ...{ provider: sent.provider, model: sent.model, region: sent.region, outcome: sent.outcome },
+              provider: sent.provider,
+              model: sent.model,
+              region: sent.region,
+              outcome: sent.outcome,
               at: stamp(Math.round(record.startedAtMs + (sent.sentAfterMs ?? 0))),
               callId: record.id,
               dataClass: record.dataClass,

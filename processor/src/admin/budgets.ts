@@ -38,11 +38,17 @@ export async function budgetsOf(books: Books, settings: Settings, teams?: readon
       const spent = spentOn(each, each.team === undefined ? rows : (byTeam.get(each.team) ?? []));
       const forecast = (spent * BigInt(endMs - startMs)) / BigInt(Math.max(nowMs - startMs, HOUR_MS));
       const message = {
-        ...{ team: each.team, app: each.app, each: each.budget.each, per },
+        team: each.team,
+        app: each.app,
+        each: each.budget.each,
+        per,
         only: given<Record<string, string>>({ model, key, environment, tenant, user }) as Record<string, string>,
         atLimit: typeof atLimit === "string" ? atLimit : "downgrade",
-        ...{ limitUsd: formatUsd(usd), spentUsd: formatUsd(spent), forecastUsd: formatUsd(forecast) },
-        ...{ startedAt: stamp(startMs), resetsAt: stamp(endMs) },
+        limitUsd: formatUsd(usd),
+        spentUsd: formatUsd(spent),
+        forecastUsd: formatUsd(forecast),
+        startedAt: stamp(startMs),
+        resetsAt: stamp(endMs),
       };
       found.push([Number(spent) / Number(usd || 1n), message]);
     }

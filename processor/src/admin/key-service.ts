@@ -23,8 +23,12 @@ export function keyService(plane: ControlPlane): Mount {
 
   const fileKeys = (): KeyRecord[] =>
     [...loaded().snapshot.keys].map(([hash, { app }]) => ({
-      ...{ hash, prefix: "", team: app.team.name, app: app.name },
-      ...{ settings: {}, createdBy: IN_FILE },
+      hash,
+      prefix: "",
+      team: app.team.name,
+      app: app.name,
+      settings: {},
+      createdBy: IN_FILE,
     }));
 
   const keyFor = async (change: Change, id: string, call: AdminCall): Promise<KeyRecord> => {
@@ -62,7 +66,10 @@ export function keyService(plane: ControlPlane): Mount {
   };
 
   const message = (key: KeyRecord, usedAtMs?: number): MessageInitShape<typeof KeySchema> => ({
-    ...{ id: keyIdOf(key.hash), prefix: key.prefix, team: key.team, app: key.app },
+    id: keyIdOf(key.hash),
+    prefix: key.prefix,
+    team: key.team,
+    app: key.app,
     settings: key.settings as JsonObject,
     state: stateOf(key, clock.now()),
     createdBy: key.createdBy,
@@ -194,7 +201,10 @@ export function keyService(plane: ControlPlane): Mount {
             if (!hash) throw new UserError(`keys[${index}].sha256 must have 64 hexadecimal digits.`);
             requireApp(config, team, app);
             return {
-              ...{ hash, team, app, prefix: prefix.slice(0, VISIBLE_CHARACTERS) },
+              hash,
+              team,
+              app,
+              prefix: prefix.slice(0, VISIBLE_CHARACTERS),
               settings: checkKeySettings(patched({}, settings), loaded().settings),
               createdBy: call.principal.actor,
               createdAtMs: change.nowMs,

@@ -26,7 +26,10 @@ export function providerService(plane: ControlPlane): Mount {
         );
         const [page, nextPageToken] = pageOf(wanted, request);
         const credentials = page.map(({ provider, team, tenant, setBy, setAtMs }) => ({
-          ...{ provider, team, tenant, setBy },
+          provider,
+          team,
+          tenant,
+          setBy,
           setAt: stamp(setAtMs),
         }));
         return { credentials, nextPageToken };
@@ -76,7 +79,11 @@ export function providerService(plane: ControlPlane): Mount {
         const { circuits, providers: loads } = await health();
         const [page, nextPageToken] = pageOf([...plane.loaded().snapshot.providers.values()], request);
         const providers = page.map(({ name, settings: { vendor, region, disabled } }) => ({
-          ...{ provider: name, vendor, region, disabled, headroom: 1 },
+          provider: name,
+          vendor,
+          region,
+          disabled,
+          headroom: 1,
           ...loads.find((load) => load.provider === name),
           circuits: circuits.flatMap((circuit) => {
             const [provider, team] = circuit.target.split("/", 1)[0]?.split(/[@:]/) ?? [];

@@ -24,8 +24,17 @@ import { configOf, fileOf, readCurrent } from "./versions.ts";
 
 /** What an owner may set on an app. Anything else, and any setting that is added later, is for platform admins. */
 const OWNERS_SETTINGS = [
-  ...["models", "limits", "budget", "unsupported", "priority", "maxOutputTokens", "pin"],
-  ...["dataClass", "regions", "zeroRetention", "externalTools"],
+  "models",
+  "limits",
+  "budget",
+  "unsupported",
+  "priority",
+  "maxOutputTokens",
+  "pin",
+  "dataClass",
+  "regions",
+  "zeroRetention",
+  "externalTools",
 ];
 
 export function settingsService(plane: ControlPlane): Mount {

@@ -150,8 +150,14 @@ function csvOf({ month, closedAtMs, lines }: Statement): string {
     "unpricedAttempts",
   ];
   const rows = lines.map(({ costCenter, line, calls, cost, estimatedCost, unpricedAttempts }) => [
-    ...[month, closedAtMs !== undefined, costCenter, line],
-    ...[calls, cost, estimatedCost, unpricedAttempts],
+    month,
+    closedAtMs !== undefined,
+    costCenter,
+    line,
+    calls,
+    cost,
+    estimatedCost,
+    unpricedAttempts,
   ]);
   return [headings, ...rows].map(formatCsvRow).join("");
 }

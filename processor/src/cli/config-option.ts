@@ -48,7 +48,14 @@ export async function loadSettings(options: ConfigOptions): Promise<config.Loade
 }
 
 /** For commands that call no provider, and so need none of the secrets. */
-export async function loadSnapshot(options: ConfigOptions): Promise<Snapshot> {
+export async function loadSnapshot(options: ConfigOptions, source = sourceOf(options)): Promise<Snapshot> {
   const context = { env: process.env, clock: systemClock, logFor: () => silentLog, needsSecrets: false };
-  return config.loadSnapshot(sourceOf(options), context).snapshot;
+  return config.loadSnapshot(source, context).snapshot;
+}
+
+/** The same, with what the admin API has changed. */
+export async function loadRunningSnapshot(options: ConfigOptions): Promise<Snapshot> {
+  const { withStoredChanges } = await import("../main/config-stored.ts");
+  const warn = (message: string): void => console.error(`warning: ${message}`);
+  return loadSnapshot(options, await withStoredChanges(sourceOf(options), await loadSettings(options), warn));
 }

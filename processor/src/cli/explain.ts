@@ -11,7 +11,7 @@ import type { RouteRequest } from "../routing/contract.ts";
 import { type Explanation, explain } from "../routing/explain.ts";
 import { openHealth } from "../routing/health.ts";
 import { silentLog } from "../telemetry/log.ts";
-import { type ConfigOptions, loadSettings, loadSnapshot, withConfig } from "./config-option.ts";
+import { type ConfigOptions, loadRunningSnapshot, loadSettings, withConfig } from "./config-option.ts";
 
 interface ExplainOptions extends ConfigOptions {
   readonly app?: string;
@@ -44,7 +44,7 @@ export function registerExplain(program: Command): void {
 }
 
 async function run(model: string | undefined, options: ExplainOptions): Promise<void> {
-  const snapshot = await loadSnapshot(options);
+  const snapshot = await loadRunningSnapshot(options);
   const call =
     options.request === undefined ? imagined(options) : await recorded(options.request, options.path, snapshot);
   const request: RouteRequest = {

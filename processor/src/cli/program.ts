@@ -20,6 +20,23 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
   egress: async () => (await import("./egress.ts")).registerEgress,
   reconcile: async () => (await import("./reconcile.ts")).registerReconcile,
+  whoami: async () => (await import("./tokens.ts")).registerWhoAmI,
+  org: async () => (await import("./admin-settings.ts")).registerEntries("org"),
+  teams: async () => (await import("./admin-settings.ts")).registerEntries("team"),
+  apps: async () => (await import("./admin-settings.ts")).registerEntries("app"),
+  providers: async () => (await import("./admin-settings.ts")).registerEntries("provider"),
+  models: async () => (await import("./admin-settings.ts")).registerEntries("model"),
+  keys: async () => (await import("./keys.ts")).registerKeys,
+  credentials: async () => (await import("./providers-admin.ts")).registerCredentials,
+  budgets: async () => (await import("./budgets.ts")).registerBudgets,
+  alerts: async () => (await import("./budgets.ts")).registerAlerts,
+  switch: async () => (await import("./admin-settings.ts")).registerSwitch,
+  circuits: async () => (await import("./providers-admin.ts")).registerCircuits,
+  config: async () => (await import("./config-commands.ts")).registerConfig,
+  approvals: async () => (await import("./config-commands.ts")).registerApprovals,
+  audit: async () => (await import("./audit.ts")).registerAudit,
+  tokens: async () => (await import("./tokens.ts")).registerTokens,
+  api: async () => (await import("./admin-api.ts")).registerApi,
 };
 
 /** The program with that one command or, for any other word, with all. */

@@ -111,7 +111,7 @@ function probe(path: string, passes: () => boolean): Page {
   return {
     path,
     allow: "anyone",
-    handle: (_, response) => void (passes() ? response.end("ok\n") : response.writeHead(503).end("stopping\n")),
+    handle: (_, response) => void response.writeHead(passes() ? 200 : 503).end(passes() ? "ok\n" : "stopping\n"),
   };
 }
 

@@ -20,7 +20,7 @@ export interface ConfigFile {
 
 export interface LiveOptions {
   /** Undefined where there is no control plane. */
-  newest(): ConfigRecord | undefined;
+  newest(this: void): ConfigRecord | undefined;
   readonly keyholder: Pick<Keyholder, "fetch" | "open">;
   /** Throws unless the file is valid by itself, as it must be for the next start. */
   checkFile(source: ConfigSource): Promise<void>;
@@ -166,16 +166,21 @@ export class LiveConfig {
   }
 }
 
-function fileOf(source: ConfigSource): ConfigFile {
+export function fileOf(source: ConfigSource): ConfigFile {
   return { source, shared: shareable(parseConfigSource(source).value) };
 }
 
+/** To be checked or explained, for which no credential need be decrypted. */
+export function withStandIns(file: ConfigFile, record: ConfigRecord): ConfigSource {
+  return compose(
+    file,
+    record,
+    record.credentials.map((credential) => ({ ...credential, apiKey: "stand-in" })),
+  );
+}
+
 /** A rollback of the file holds only for the file that it was made against. */
-export function compose(
-  file: ConfigFile,
-  record: ConfigRecord | undefined,
-  credentials: OpenCredential[],
-): ConfigSource {
+function compose(file: ConfigFile, record: ConfigRecord | undefined, credentials: OpenCredential[]): ConfigSource {
   if (!record) return file.source;
   const { version, fileDigest, restored, entries, switches } = record;
   const digest = digestOf(file.shared);

@@ -12,7 +12,7 @@ import type { LoadedSnapshot } from "../config/load.ts";
 import type { ConfigSource } from "../config/source.ts";
 import { type Chore, startChore } from "../usage/chore.ts";
 import type { AdminAddress, AdminContext } from "./admin.ts";
-import { compose, LiveConfig, signatureOfCertificates } from "./config-live.ts";
+import { LiveConfig, signatureOfCertificates, withStandIns } from "./config-live.ts";
 import { Feed } from "./control-feed.ts";
 import { REPLICA_NAME, Reporter } from "./control-report.ts";
 import type { ProcessRole } from "./control-roles.ts";
@@ -60,7 +60,10 @@ export class Control {
     this.#managed = Boolean(settings.admin ?? database) || existsSync(join(dataDir, "control.db"));
     this.#fileIsUnrecorded = roles.includes("admin");
     this.#feed = new Feed({
-      ...{ database, dataDir, clock, log },
+      database,
+      dataDir,
+      clock,
+      log,
       nats: settings.nats === undefined ? undefined : secret(settings.nats),
       isAdmin: roles.includes("admin"),
       onRecords: () => this.#useRecords(),
@@ -117,12 +120,18 @@ export class Control {
     });
     const secrets = this.#secrets;
     const context: AdminContext = {
-      ...{ store, clock, log, loaded: running.loaded, ledger: running.ledger, ask: running.ask, roles: this.#roles },
+      store,
+      clock,
+      log,
+      loaded: running.loaded,
+      ledger: running.ledger,
+      ask: running.ask,
+      roles: this.#roles,
       envelopes: () => secrets.envelopes,
       replica: {
         records,
         report: () => reporter.report(true),
-        check: async (record) => (await this.#check(this.#withStandIns(record))).settings,
+        check: async (record) => (await this.#check(withStandIns(this.#live.file, record))).settings,
       },
     };
     this.#running = running;
@@ -183,11 +192,6 @@ export class Control {
   async #check(source: ConfigSource): Promise<LoadedSnapshot> {
     await this.#secrets.prepare(source);
     return loadNext(source, this.#first.log);
-  }
-
-  #withStandIns(record: ConfigRecord): ConfigSource {
-    const credentials = record.credentials.map((credential) => ({ ...credential, apiKey: "stand-in" }));
-    return compose(this.#live.file, record, credentials);
   }
 
   async #checkFile(source: ConfigSource): Promise<void> {

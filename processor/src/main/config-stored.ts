@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { readRecord } from "../admin/store.ts";
+import { CONFIG_RECORD, type ConfigRecord } from "../admin/versions.ts";
+import { messageOf } from "../base/errors.ts";
+import type { LoadedSettings } from "../config/load.ts";
+import type { ConfigSource } from "../config/source.ts";
+import { openSql } from "../connections/sql.ts";
+import { fileOf, withStandIns } from "./config-live.ts";
+
+/** For commands that call no provider: the file under the admin API's changes, as a gateway would run it. */
+export async function withStoredChanges(
+  source: ConfigSource,
+  { settings, dataDir, secret }: LoadedSettings,
+  warn: (message: string) => void,
+): Promise<ConfigSource> {
+  if (!settings.database && !existsSync(join(dataDir, "control.db"))) return source;
+  try {
+    const sql = await openSql(
+      settings.database === undefined ? undefined : secret(settings.database),
+      dataDir,
+      "control",
+    );
+    const record = await readRecord<ConfigRecord>(sql, ...CONFIG_RECORD).finally(() => sql.close());
+    return record ? withStandIns(fileOf(source), record) : source;
+  } catch (error) {
+    warn(`Only the file counts here, since the admin API's changes cannot be read: ${messageOf(error)}`);
+    return source;
+  }
+}
