@@ -30,6 +30,8 @@ export function replyHeaders({ books, dialect, tab, aim }: HeaderSources, occasi
     if (value) headers[name] = value;
   };
   set("x-gateway-cache", books.facts.cache);
+  const { prompt } = books.facts;
+  set("x-gateway-prompt", prompt && `${prompt.name}@${prompt.version}`);
   set("x-gateway-dropped", aim && headerSafe(aim.dropped.join(", ")));
   if (occasion === "early") return headers;
 

@@ -4,6 +4,7 @@ import type { Failure } from "../canonical/failure.ts";
 import type { Frame, StreamWriter } from "../dialects/contract.ts";
 import { errorReply } from "../dialects/index.ts";
 import type { Tab } from "../quota/contract.ts";
+import type { WholeAnswer } from "../vendors/contract.ts";
 import type { ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Books } from "./books.ts";
 import type { Exchange } from "./exchange.ts";
@@ -11,6 +12,17 @@ import { type Aim, type Occasion, replyHeaders } from "./reply-headers.ts";
 
 /** Node's timers can fire a little before the monotonic clock agrees. */
 const TIMER_SLACK_MS = 2;
+
+/** Stands between a model's answer and the client. A failure in place of the answer ends the call. */
+export interface AnswerFilter {
+  /** If so, it needs frames without bytes. */
+  readonly edits: boolean;
+  pass(frames: readonly Frame[]): readonly Frame[] | Failure;
+  end(frames: readonly Frame[]): Promise<readonly Frame[] | Failure>;
+  whole(answer: WholeAnswer): Promise<WholeReply | Failure>;
+  /** Once the client has had its ending, whichever that was. It never rejects. */
+  close(status: number): Promise<void>;
+}
 
 /** The way back to one client, in its dialect. Whatever happens, the client sees one beginning and one ending. */
 export class Reply {
@@ -24,6 +36,9 @@ export class Reply {
   #state: "unbegun" | "streaming" | "ended" = "unbegun";
   #keepAlive: Timer | undefined;
   #lastWriteAt = 0;
+  #filter: AnswerFilter | undefined;
+  #refusal: Promise<Failure | undefined> | undefined;
+  #onRefusal: ((failure: Failure) => void) | undefined;
 
   constructor(exchange: Exchange, dialect: DialectName, books: Books, clock: Clock) {
     this.#exchange = exchange;
@@ -42,6 +57,29 @@ export class Reply {
 
   streamWith(writer: StreamWriter): void {
     this.#writer = writer;
+  }
+
+  filterWith(filter: AnswerFilter): void {
+    this.#filter = filter;
+  }
+
+  get editsAnswer(): boolean {
+    return this.#filter?.edits ?? false;
+  }
+
+  /** Set once a filter has had the answer's end, or has refused it. Until it resolves, the client may be waiting. */
+  get refusal(): Promise<Failure | undefined> | undefined {
+    return this.#refusal;
+  }
+
+  /** Sets the one function that is called if the filter refuses a stream that is still running. */
+  onRefusal(listener: (failure: Failure) => void): void {
+    this.#onRefusal = listener;
+  }
+
+  /** What the filter has left to do once the client has its ending. */
+  review(status: number): Promise<void> | undefined {
+    return this.#filter?.close(status);
   }
 
   /**
@@ -64,17 +102,34 @@ export class Reply {
   }
 
   write(frames: readonly Frame[]): void {
-    if (this.#writer) this.#send(this.#writer, this.#writer.write(frames));
+    if (!this.#writer || this.#refusal) return;
+    const passed = this.#filter?.pass(frames) ?? frames;
+    if (!("kind" in passed)) return this.#send(this.#writer, this.#writer.write(passed));
+    this.#refusal = Promise.resolve(passed);
+    // The attempt that wrote these frames is not done with them yet.
+    queueMicrotask(() => this.#onRefusal?.(passed));
   }
 
   /** Ends a stream with its last frames. */
   end(frames: readonly Frame[]): void {
+    if (!this.#filter) return this.#end(frames);
+    this.#refusal ??= this.#filter.end(frames).then((last) => ("kind" in last ? last : void this.#end(last)));
+  }
+
+  /** Gives a model's unstreamed answer. */
+  answer(answer: WholeAnswer): void {
+    if (!this.#filter) return this.whole(answer.reply());
+    this.#refusal ??= this.#filter.whole(answer).then((reply) => ("kind" in reply ? reply : void this.whole(reply)));
+  }
+
+  #end(frames: readonly Frame[]): void {
     if (!this.#writer || this.#state === "ended") return;
     this.#begin(this.#writer, "stream");
     this.#exchange.end(this.#writer.write(frames));
     this.#close();
   }
 
+  /** Gives a reply as it is, past any filter. */
   whole(reply: WholeReply): void {
     if (this.#state !== "unbegun") return;
     this.#exchange.respond({ ...reply, headers: { ...reply.headers, ...this.#headers("whole") } });

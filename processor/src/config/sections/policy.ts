@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { DATA_CLASSES } from "../../canonical/caller.ts";
+import { SOURCES } from "../../dialects/texts-passage.ts";
+import { name, positiveDuration, secretReference } from "../values.ts";
+
+export const PERSONAL_KINDS = ["secret", "card", "iban", "national-id", "ip", "email", "phone", "name"] as const;
+
+const hook = z.strictObject({
+  detect: z
+    .array(z.enum([...PERSONAL_KINDS, "injection"]))
+    .min(1)
+    .optional()
+    .describe("Built-in detectors. name needs the local model, and injection a hook of its own."),
+  deny: z
+    .strictObject({
+      words: z.array(z.string().trim().min(1).max(200)).max(10_000).default([]).describe("Whole words, in any case."),
+      patterns: z.array(z.string().min(1).max(1000)).max(100).default([]).describe("In RE2 syntax."),
+    })
+    .optional()
+    .describe("A deny list."),
+  http: z
+    .strictObject({
+      url: secretReference.describe("Where the texts are posted. It is treated as a secret."),
+      secret: secretReference.optional().describe("Signs each post, as Standard Webhooks says."),
+    })
+    .optional()
+    .describe("Asks a service of yours."),
+  moderation: z
+    .strictObject({
+      model: z.string().min(1).describe("A model of this gateway that serves /v1/moderations. The app pays for it."),
+      categories: z.array(z.string().min(1)).min(1).optional().describe("The ones that count. Default: all."),
+    })
+    .optional()
+    .describe("Asks a moderation model."),
+  action: z.enum(["log", "block", "mask", "redact", "raise"]).describe("What is done about a finding."),
+  dataClass: z.enum(DATA_CLASSES).optional().describe("The class to which raise lifts the call."),
+  when: z.enum(["input", "output", "both"]).default("input").describe("Whether it reads requests or answers."),
+  reads: z
+    .array(z.enum(SOURCES))
+    .min(1)
+    .optional()
+    .describe("Whose texts in a request it reads. Default: all, but user and tool for injection."),
+  except: z
+    .array(z.string().min(1).max(256))
+    .max(1000)
+    .default([])
+    .describe("Values that are no finding, in any case. * stands for any run of characters."),
+  unreadable: z
+    .enum(["enforce", "allow"])
+    .default("enforce")
+    .describe("For images, sound, files and token ids. enforce counts them as a finding that cannot be edited."),
+  timeout: positiveDuration.prefault("10s").describe("For one request, or one answer."),
+  onFailure: z
+    .enum(["open", "closed"])
+    .optional()
+    .describe(
+      "Whether a call goes on when the hook fails or times out. Outside checks must choose; others default to closed. " +
+        "Restricted calls always fail closed.",
+    ),
+});
+
+export type HookSettings = z.output<typeof hook>;
+
+export const policyFields = {
+  policy: z
+    .strictObject({
+      hooks: z.record(name, hook).default({}).describe("By name. An app lists the ones that apply to it."),
+      nameModel: z
+        .string()
+        .min(1)
+        .default("Xenova/bert-base-NER")
+        .describe("The ONNX model that finds names: its id on Hugging Face, or a folder that starts with . or /."),
+    })
+    .prefault({}),
+};
+
+export const appPolicyFields = {
+  policy: z.array(name).max(32).default([]).describe("Hooks from policy.hooks. They run in this order."),
+  payloadLog: z
+    .strictObject({
+      sample: z.number().gt(0).max(1).describe("The share of calls whose texts are kept."),
+      retention: positiveDuration.prefault("30d").describe("How long they are kept."),
+    })
+    .optional()
+    .describe("Keeps requests and answers, with personal data and secrets masked. Not for restricted apps."),
+};

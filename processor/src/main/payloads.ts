@@ -1,0 +1,49 @@
+/** The payload log's database. It is opened on first use, so a gateway that logs no payloads has none. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { systemClock as clock, within } from "../base/clock.ts";
+import type { LoadedSnapshot } from "../config/load.ts";
+import { openSql, type Sql } from "../connections/sql.ts";
+import type { Payload } from "../policy/payloads/payload.ts";
+import { PayloadStore } from "../policy/payloads/store.ts";
+import { startChore } from "../usage/chore.ts";
+import { booksOptionsOf } from "./ledger-setup.ts";
+
+export interface PayloadLog {
+  store(this: void): Promise<PayloadStore>;
+  keep(this: void, payload: Payload): Promise<void>;
+  close(): Promise<void>;
+}
+
+const SWEEP_PAUSE_MS = 60_000;
+const CLOSE_LIMIT_MS = 1000;
+
+/** It deletes what has expired even after the last app has turned its log off. */
+export function openPayloadLog(loaded: LoadedSnapshot): PayloadLog {
+  const { database, dataDir, log } = booksOptionsOf({ ...loaded, clock });
+  let sql: Sql | undefined;
+  let opening: Promise<PayloadStore> | undefined;
+  const open = async (): Promise<PayloadStore> =>
+    PayloadStore.open((sql ??= await openSql(database, dataDir, "payloads")), clock);
+  const store = (): Promise<PayloadStore> =>
+    (opening ??= open().catch((error: unknown) => {
+      opening = undefined;
+      throw error;
+    }));
+  const sweep = startChore({ name: "deleting expired payloads", pauseMs: SWEEP_PAUSE_MS, clock, log }, async () => {
+    if (database || existsSync(join(dataDir, "payloads.db"))) await (await store()).deleteExpired();
+  });
+  return {
+    store,
+    keep: async (payload) => (await store()).put(payload),
+    async close() {
+      // A database that does not answer must not hold up the exit.
+      await within(
+        clock,
+        CLOSE_LIMIT_MS,
+        "it",
+        sweep.stop().then(() => sql?.close()),
+      ).catch(() => {});
+    },
+  };
+}

@@ -1,0 +1,69 @@
+/** A worker's policy: its hooks, its model for names, and its way to the payload log. */
+import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../config/schema.ts";
+import type { ResolveSecret } from "../config/secrets.ts";
+import type { App } from "../config/snapshot.ts";
+import type { Hook } from "./hook.ts";
+import { buildHooks } from "./hooks.ts";
+import { NameFinder } from "./names/finder.ts";
+import type { Payload } from "./payloads/payload.ts";
+import { PayloadWriter } from "./payloads/writer.ts";
+
+export interface PolicyParts {
+  readonly secret: ResolveSecret;
+  readonly baseDir: string;
+  readonly clock: Clock;
+  readonly log: Log;
+  keepPayload(this: void, payload: Payload): Promise<void>;
+}
+
+export class Policy {
+  readonly payloads: PayloadWriter;
+  readonly #parts: PolicyParts;
+  readonly #hooks = new WeakMap<Settings["policy"], ReadonlyMap<string, Hook>>();
+  readonly #failing = new Set<string>();
+  readonly #nameModels = new Map<string, NameFinder>();
+
+  constructor(parts: PolicyParts) {
+    this.#parts = parts;
+    this.payloads = new PayloadWriter(parts);
+  }
+
+  /** Before any call has these settings. Rejects with a `UserError` if the model for names cannot be loaded. */
+  async prepare({ policy }: Settings): Promise<void> {
+    const { nameModel, hooks } = policy;
+    if (!Object.values(hooks).some(({ detect }) => detect?.includes("name")) || this.#nameModels.has(nameModel)) return;
+    this.#nameModels.set(nameModel, await NameFinder.open(nameModel, this.#parts.baseDir));
+  }
+
+  hooksOf({ policy }: Settings, app: App): Hook[] {
+    const hooks = this.#hooks.get(policy) ?? this.#build(policy);
+    return [...new Set(app.settings.policy)].flatMap((name) => hooks.get(name) ?? []);
+  }
+
+  /** Logs when a hook starts to fail and when it recovers, not each failure. */
+  readonly observe = (hook: string, cause: string | undefined): void => {
+    if (cause === undefined) {
+      if (this.#failing.delete(hook)) this.#parts.log.info({ hook }, "a policy hook works again");
+    } else if (!this.#failing.has(hook)) {
+      this.#failing.add(hook);
+      this.#parts.log.warn({ hook, cause }, "a policy hook is failing");
+    }
+  };
+
+  async close(): Promise<void> {
+    await this.payloads.drain();
+    await Promise.all([...this.#nameModels.values()].map((model) => model.close()));
+  }
+
+  #build(policy: Settings["policy"]): ReadonlyMap<string, Hook> {
+    const names = this.#nameModels.get(policy.nameModel);
+    if (!names && Object.values(policy.hooks).some(({ detect }) => detect?.includes("name"))) {
+      throw new Error("the model for names has not been loaded");
+    }
+    const hooks = buildHooks(policy, { ...this.#parts, names });
+    this.#hooks.set(policy, hooks);
+    return hooks;
+  }
+}
