@@ -12,6 +12,7 @@ import type { ConfigPath, Mistake } from "./mistake.ts";
 import { checkModels, modelFinder } from "./models.ts";
 import { applyOverlay } from "./overlay.ts";
 import { ownRoutes } from "./overlay-accounts.ts";
+import { checkPolicy } from "./policy.ts";
 import { checkQuota } from "./quota.ts";
 import { checkReferences } from "./references.ts";
 import { checkRouting } from "./routing.ts";
@@ -92,6 +93,7 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     ...checkModels(settings, providers),
     ...checkRouting(settings),
     ...checkQuota(settings),
+    ...checkPolicy(settings, secretAt),
     ...checkCache(settings),
   );
   mistakes.push(...checkIdentity(settings, secretAt, resolvePath));

@@ -5,6 +5,7 @@ import { appCacheFields, cacheFields, modelCacheFields } from "./sections/cache.
 import { egressFields } from "./sections/egress.ts";
 import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
+import { appPolicyFields, policyFields } from "./sections/policy.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
 import { processFields } from "./sections/process.ts";
 import { appQuotaFields, providerQuotaFields, quotaFields, teamQuotaFields } from "./sections/quota.ts";
@@ -45,6 +46,7 @@ const app = z.strictObject({
   ...appQuotaFields,
   ...appCacheFields,
   ...appLedgerFields,
+  ...appPolicyFields,
 });
 
 const team = z.strictObject({ apps: z.record(name, app).default({}), ...teamQuotaFields, ...teamLedgerFields });
@@ -65,6 +67,7 @@ export const configSchema = z.strictObject({
   ...quotaFields,
   ...cacheFields,
   ...ledgerFields,
+  ...policyFields,
   ...telemetryFields,
 });
 

@@ -11,11 +11,17 @@ export interface Webhook {
 
 const TIMEOUT_MS = 10_000;
 
-/** `id` stays the same on a retry. No error names the address, which may be a secret. */
-export async function postWebhook({ url, secret }: Webhook, id: string, body: string, nowMs: number): Promise<void> {
+export function webhookHeaders({ secret }: Webhook, id: string, body: string, nowMs: number): Headers {
   const timestamp = String(Math.floor(nowMs / 1000));
   const headers = new Headers({ "content-type": "application/json", "webhook-id": id, "webhook-timestamp": timestamp });
   if (secret) headers.set("webhook-signature", `v1,${sign(secret.reveal(), `${id}.${timestamp}.${body}`)}`);
+  return headers;
+}
+
+/** `id` stays the same on a retry. No error names the address, which may be a secret. */
+export async function postWebhook(webhook: Webhook, id: string, body: string, nowMs: number): Promise<void> {
+  const { url } = webhook;
+  const headers = webhookHeaders(webhook, id, body, nowMs);
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url.reveal(), { method: "POST", headers, body, redirect: "manual", signal }).catch(
     (error: Error) => {

@@ -10,7 +10,9 @@ import type { Mount, Page } from "../admin/contract.ts";
 import { egressService } from "../admin/egress.ts";
 import { keyService } from "../admin/key-service.ts";
 import { type KeyPair, listen } from "../admin/listener.ts";
+import { payloadService } from "../admin/payloads-service.ts";
 import { playgroundService } from "../admin/playground.ts";
+import { promptService } from "../admin/prompts-service.ts";
 import { providerService } from "../admin/provider-service.ts";
 import { adminHandler } from "../admin/server.ts";
 import { settingsService } from "../admin/settings-service.ts";
@@ -22,6 +24,7 @@ import { messageOf, UserError } from "../base/errors.ts";
 import { Secret } from "../base/secret.ts";
 import type { LoadedSnapshot } from "../config/load.ts";
 import { checkKeyPair } from "../envoy/certificates.ts";
+import type { PayloadStore } from "../policy/payloads/store.ts";
 import type { ProcessRole } from "./control-roles.ts";
 import type { Ledger } from "./ledger.ts";
 import { localSecret } from "./local-secret.ts";
@@ -33,6 +36,7 @@ export interface AdminContext extends ControlPlane {
   readonly roles: readonly ProcessRole[];
   /** Asks this process's workers, of which it has none without the processor role. */
   readonly ask: Workers["ask"];
+  payloads(this: void): Promise<PayloadStore>;
 }
 
 /** What every process serves, whatever its roles. */
@@ -52,6 +56,8 @@ function apiMounts(context: AdminContext): Mount[] {
     egressService(context),
     tailService(context),
     auditService(context),
+    promptService(context),
+    payloadService(context.payloads),
     playgroundService({
       snapshot: () => context.loaded().snapshot,
       worker: async () => (await context.ask(async (worker) => worker))[0],

@@ -22,7 +22,7 @@ import { checkLiveChange } from "./restart.ts";
 import type { Secrets } from "./secrets.ts";
 
 /** What the supervisor has started. */
-export interface Running extends Pick<AdminContext, "loaded" | "ledger" | "ask"> {
+export interface Running extends Pick<AdminContext, "loaded" | "ledger" | "ask" | "payloads"> {
   apply(this: void, source: ConfigSource): Promise<void>;
 }
 
@@ -127,6 +127,7 @@ export class Control {
       ledger: running.ledger,
       ask: running.ask,
       roles: this.#roles,
+      payloads: running.payloads,
       envelopes: () => secrets.envelopes,
       replica: {
         records,

@@ -13,6 +13,7 @@ import { serveCaller } from "../pipeline/call.ts";
 import { frontDoor } from "../pipeline/front-door.ts";
 import type { Gateway } from "../pipeline/gateway.ts";
 import { startSyntheticChecks } from "../pipeline/synthetic.ts";
+import { Policy } from "../policy/open.ts";
 import { openQuota } from "../quota/open.ts";
 import { openHealth } from "../routing/health.ts";
 import { openJournal } from "../usage/journal.ts";
@@ -74,6 +75,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   const caches = openCaches({ settings, redis, secret, baseDir: source.baseDir, clock, log });
   const observer = new CallObserver(first, clock);
   await observer.configure(first);
+  const policy = new Policy({ secret, baseDir: source.baseDir, keepPayload: supervisor.keepPayload, clock, log });
+  await policy.prepare(settings);
   let ready = true;
   const gateway: Gateway = {
     snapshot: () => snapshot,
@@ -86,6 +89,8 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     health,
     quota,
     caches,
+    policy,
+    records: shared.records,
     journal,
     clock,
     log,
@@ -108,6 +113,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     async configure(nextSource) {
       const loaded = loadNext(nextSource, log);
       const next = shared.keys.over(loaded.snapshot);
+      await policy.prepare(next.settings);
       await startAccounts(next);
       workloads = await openWorkloads(loaded, workloads);
       await observer.configure(loaded);
@@ -129,6 +135,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
       workloads?.close();
       health.close();
       caches.close();
+      await policy.close();
       await quota.close();
       await journal.stop();
       await observer.close();

@@ -5,6 +5,7 @@ import type { ReadRecords } from "../admin/records.ts";
 import type { Owner } from "../cache/store.ts";
 import type { Fetched } from "../config/secrets.ts";
 import type { ConfigSource } from "../config/source.ts";
+import type { Payload } from "../policy/payloads/payload.ts";
 import type { ReadSpend } from "../quota/contract.ts";
 import type { WorkerReport } from "./keys.ts";
 import type { WorkerMetrics } from "./metrics/worker.ts";
@@ -40,4 +41,5 @@ export interface WorkerMethods {
 export interface SupervisorMethods {
   readSpend: ReadSpend;
   readRecords: ReadRecords;
+  keepPayload(payload: Payload): Promise<void>;
 }

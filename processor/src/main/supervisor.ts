@@ -7,6 +7,7 @@ import { PROCESS_ROLES, type ProcessRole } from "./control-roles.ts";
 import { type DataPlane, startDataPlane } from "./data-plane.ts";
 import { startLedger } from "./ledger.ts";
 import { loadFirst, loadNext } from "./loaded.ts";
+import { openPayloadLog } from "./payloads.ts";
 import { checkLiveChange } from "./restart.ts";
 import { logFetch, openSecrets } from "./secrets.ts";
 
@@ -39,9 +40,12 @@ export async function supervise(
   const ledger = await startLedger({ settings, dataDir, secret, clock, log, shipOnly: !roles.includes("ledger") });
   parts.defer(() => ledger.stop());
 
+  const payloads = openPayloadLog(current);
+  parts.defer(() => payloads.close());
+
   let plane: DataPlane | undefined;
   if (roles.includes("processor")) {
-    const supervisor = { readSpend: ledger.readSpend, readRecords: control.readRecords };
+    const supervisor = { readSpend: ledger.readSpend, readRecords: control.readRecords, keepPayload: payloads.keep };
     plane = await startDataPlane({
       source,
       loaded: current,
@@ -60,6 +64,7 @@ export async function supervise(
   await control.start({
     loaded: () => current,
     ledger,
+    payloads: payloads.store,
     ask: async (question) => (await plane?.workers.ask(question)) ?? [],
     async apply(nextSource) {
       const nextSecrets = await secrets.prepare(nextSource);

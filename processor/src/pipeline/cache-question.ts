@@ -4,6 +4,7 @@ import { isBoundToForm } from "../cache/recording.ts";
 import type { Question } from "../cache/semantic.ts";
 import { type Embed, unitFromReply } from "../cache/vectors.ts";
 import type { SemanticSettings } from "../config/sections/cache.ts";
+import { holdsPersonalData } from "../policy/detectors/index.ts";
 import type { CallFacts } from "./books.ts";
 import type { CacheCall } from "./cache.ts";
 import type { Arrival } from "./call.ts";
@@ -20,7 +21,7 @@ export function questionOf(
   if (personalData || (dataClass !== "public" && dataClass !== "internal")) return undefined;
   if (request.facts.features.has("tools") || isBoundToForm(request)) return undefined;
   const node = questionIn(request);
-  if (!node) return undefined;
+  if (!node || holdsPersonalData(node.string())) return undefined;
 
   const { localModel, embeddingModel = "", threshold, timeout } = settings;
   const { caches, clock } = arrival.gateway;

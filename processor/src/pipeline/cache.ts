@@ -44,7 +44,7 @@ export function consultCache(
   const optedIn = semantic?.models.some((pattern) => matchesPattern(pattern, model.name));
   const question = semantic && optedIn ? questionOf(arrival, parts.books.facts, call, semantic) : undefined;
   if (!exact && !question) return undefined;
-  return findAnswer(visit, request, { exact, question, form: formOf(request, false) });
+  return findAnswer(visit, request, { exact, question, form: formOf(request, parts.reply.editsAnswer) });
 }
 
 function visitOf({ snapshot }: Arrival, parts: DispatchParts, call: CacheCall): Visit | undefined {
@@ -96,7 +96,7 @@ export async function serveHit({ gateway, reply, books, tab }: DispatchParts, hi
   books.noteOutput(source.target);
   if (kind === "semantic") gateway.log.info({ requestId: books.facts.id, score }, "a semantic cache hit");
   reply.aimAt(source.target, source.dropped);
-  if ("events" in answer) reply.whole(answer.reply());
+  if ("events" in answer) reply.answer(answer);
   else reply.end(answer);
   return undefined;
 }

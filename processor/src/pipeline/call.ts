@@ -18,6 +18,8 @@ import { KeyedExchange, serveRepeat } from "./idempotency.ts";
 import { listModels } from "./list-models.ts";
 import { serveObject } from "./pass-through-objects.ts";
 import { Planner } from "./planner.ts";
+import { isScreened, screen, screenObject } from "./policy.ts";
+import { withPrompt } from "./prompt.ts";
 import { Reply } from "./reply.ts";
 import { type Route, streamWriterFor } from "./routes.ts";
 import { towardStoredState } from "./stored-state.ts";
@@ -58,12 +60,14 @@ export async function serveCaller(arrival: Arrival): Promise<Failure | undefined
   const keyed = KeyedExchange.of(arrival);
   const reply = new Reply(keyed ?? exchange, route.dialect, books, clock);
 
-  const failed = await answer(arrival, books, reply, keyed).catch((thrown: unknown) =>
-    failureOf(thrown, log, books.facts.id),
-  );
+  const caught = (thrown: unknown): Failure => failureOf(thrown, log, books.facts.id);
+  const stopped = await answer(arrival, books, reply, keyed).catch(caught);
+  // Output policy may still be at work on the answer.
+  const failed = (reply.refusal && (await reply.refusal.catch(caught))) ?? stopped;
 
   const status = failed ? reply.fail(failed) : 200;
   keyed?.settle(failed, books.facts);
+  if (isScreened(arrival)) await reply.review(status);
   const { stages, queuedMs } = books;
   const { traceparent } = exchange.head.headers;
   observer.called(books.close(status, failed), { failure: failed, stages, queuedMs, traceparent });
@@ -78,14 +82,16 @@ async function answer(
 ): Promise<Failure | undefined> {
   const { gateway, snapshot: shared, exchange, route, caller, origin } = arrival;
   if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, shared, caller));
-  if (!("parse" in route))
+  if (!("parse" in route)) {
+    if (isScreened(arrival)) screenObject(arrival, route, books);
     return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply });
+  }
 
-  // Parse.
+  // Parse. A prompt from the registry goes in first, since the body may have no messages of its own.
   books.enter("receive");
   const body = await exchange.readBody();
   books.enter("parse");
-  const request = route.parse(body);
+  const request = route.parse(withPrompt(arrival, route, body, books));
   const extras = readExtras(exchange.head.headers, request.json);
   const call = describeCall(caller, request, extras, origin);
   books.note(factsOfRequest(call, request, gateway.hashPrompt(request.body)));
@@ -113,18 +119,27 @@ async function answer(
   const repeat = keyed && (await keyed.claim(books.facts, body));
   if (repeat) return closing(tab, serveRepeat(parts, repeat));
 
+  // Input policy. It also sets the reply up for output policy.
+  const asked = { request, extras, routeRequest, personalData: false };
+  const screened = isScreened(arrival) ? await screen(arrival, route, asked, parts) : asked;
+
   // Cache. The plan says whose answers the call may be given.
   books.enter("plan");
-  const planner = new Planner(snapshot, gateway.health, routeRequest);
+  const planner = new Planner(snapshot, gateway.health, screened.routeRequest);
   const plan = planner.plan(choice);
-  const lookup = consultCache(arrival, parts, { request, extras, plan, personalData: false });
+  const lookup = consultCache(arrival, parts, { ...screened, plan });
   if (lookup) books.enter("cache");
   const cached = lookup && (await lookup);
   if (cached && cached.kind !== "miss") return closing(tab, serveHit(parts, cached));
 
   // Attempt: hold, journal, encode, send, await the first output; and answer. A plan ages while a lookup waits.
   books.enter("dispatch");
-  const order = { request: cached?.request ?? request, extra: extras.extra, planner, keeper: cached?.keeper };
+  const order = {
+    request: cached?.request ?? screened.request,
+    extra: screened.extras.extra,
+    planner,
+    keeper: cached?.keeper,
+  };
   const limits = { priority: call.priority, deadlineMs: extras.deadlineMs };
   const dispatch = new Dispatch(parts, order, limits);
   // Not awaited here, so that a stream that runs for minutes does not keep this function's hold on the body.

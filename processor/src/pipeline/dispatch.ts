@@ -63,6 +63,7 @@ export class Dispatch implements Outlet {
       this.#clientLeft = true;
       this.#failover?.cancel(CLIENT_LEFT);
     });
+    parts.reply.onRefusal((refusal) => this.#failover?.cancel(refusal));
   }
 
   /** Undefined if the client has a whole answer. */
@@ -133,7 +134,7 @@ export class Dispatch implements Outlet {
       owner: ownerName(plan.app),
       extra: this.#order.extra,
       cacheMarks: plan.model.settings.cache?.marks,
-      rewriteAnswer: this.#transcript !== undefined,
+      rewriteAnswer: this.#transcript !== undefined || this.#parts.reply.editsAnswer,
       continueFrom: leg.continueFrom,
     });
     this.#attempts.push(attempt);
@@ -172,6 +173,6 @@ export class Dispatch implements Outlet {
   }
 
   whole(answer: WholeAnswer): void {
-    this.#parts.reply.whole((this.#keeper?.whole(answer) ?? answer).reply());
+    this.#parts.reply.answer(this.#keeper?.whole(answer) ?? answer);
   }
 }

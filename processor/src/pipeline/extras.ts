@@ -20,7 +20,7 @@ export interface Extras {
 }
 
 const BLOCK = "x-gateway";
-const FIELDS = ["tenant", "user", "session", "tags", "priority", "deadline", "cache", "extra"];
+const FIELDS = ["tenant", "user", "session", "tags", "priority", "deadline", "cache", "prompt", "extra"];
 export const MAX_LABEL_LENGTH = 256;
 const MAX_TAGS = 16;
 

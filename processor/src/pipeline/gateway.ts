@@ -3,6 +3,8 @@ import type { Caches } from "../cache/open.ts";
 import type { Failure } from "../canonical/failure.ts";
 import type { Snapshot } from "../config/snapshot.ts";
 import type { Workloads } from "../identity/workloads.ts";
+import type { Policy } from "../policy/open.ts";
+import type { Records } from "../prompts/registry.ts";
 import type { Quota } from "../quota/contract.ts";
 import type { Health } from "../routing/health.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -23,6 +25,9 @@ export interface Gateway {
   readonly health: Health;
   readonly quota: Quota;
   readonly caches: Caches;
+  readonly policy: Policy;
+  /** What the control plane shares, such as prompts. */
+  readonly records: Records;
   readonly journal: Journal;
   /** A keyed hash, by which the ledger can tell repeated prompts apart without holding any. */
   hashPrompt(body: Buffer): string;

@@ -107,7 +107,13 @@ export class KeyedExchange implements Exchange {
 function fingerprintOf({ path, headers }: RequestHead, body: Buffer, user = ""): string {
   const boundary = /boundary="?([^";]+)/i.exec(headers["content-type"] ?? "")?.[1];
   const content = boundary ? body.toString("latin1").replaceAll(boundary, "") : body;
-  return digestOf(barePath(path), user, headers["x-gateway-prompt"] ?? "", content);
+  return digestOf(
+    barePath(path),
+    user,
+    headers["x-gateway-prompt"] ?? "",
+    headers["x-gateway-prompt-variables"] ?? "",
+    content,
+  );
 }
 
 /** A repeat counts against request limits, and costs nothing. */

@@ -113,13 +113,21 @@ export class Reply {
   /** Ends a stream with its last frames. */
   end(frames: readonly Frame[]): void {
     if (!this.#filter) return this.#end(frames);
-    this.#refusal ??= this.#filter.end(frames).then((last) => ("kind" in last ? last : void this.#end(last)));
+    this.#refusal ??= this.#filter.end(frames).then((last) => {
+      if ("kind" in last) return last;
+      this.#end(last);
+      return undefined;
+    });
   }
 
   /** Gives a model's unstreamed answer. */
   answer(answer: WholeAnswer): void {
     if (!this.#filter) return this.whole(answer.reply());
-    this.#refusal ??= this.#filter.whole(answer).then((reply) => ("kind" in reply ? reply : void this.whole(reply)));
+    this.#refusal ??= this.#filter.whole(answer).then((reply) => {
+      if ("kind" in reply) return reply;
+      this.whole(reply);
+      return undefined;
+    });
   }
 
   #end(frames: readonly Frame[]): void {
