@@ -213,6 +213,7 @@ test("the playground streams two models at once, bills the app, and leaves an au
   world.simulator.next(answer, answer);
   await visit("/playground?as=support/copilot", world.tokens.owner);
   await press("Compare two");
+  await page.getByLabel("Second model name").selectOption("small");
   await fill("Message", "It's <i>me</i>");
   await page.keyboard.press("Enter");
   for (const pane of ["Model", "Second model"])

@@ -41,6 +41,7 @@ export async function startWorld() {
           { provider: "spare", model: "small", price: cheap },
         ],
       },
+      small: { targets: [{ provider: "spare", model: "small", price: cheap }] },
       trial: {
         strategy: "weighted",
         targets: [
@@ -50,7 +51,7 @@ export async function startWorld() {
       },
     },
     teams: {
-      support: { costCenter: MARKUP, apps: { copilot: { keys: [KEYS.copilot] } } },
+      support: { costCenter: MARKUP, apps: { copilot: { keys: [KEYS.copilot], budget: { usd: 400, per: "day", atLimit: "block" } } } },
       legal: {
         budget: { usd: 0.35, per: "month", atLimit: "overrun" },
         apps: { contracts: { keys: [KEYS.contracts], dataClass: "confidential" } },

@@ -30,6 +30,6 @@ export function usePages<I extends DescMessage, O extends DescMessage, Row>(
     initialPageParam: "",
     getNextPageParam: (page) => ("nextPageToken" in page && String(page.nextPageToken)) || undefined,
     select: ({ pages }) => pages.flatMap(rowsOf),
-    refetchInterval: ({ state }) => state.data?.pages.length === 1 && refetchInterval,
+    refetchInterval: ({ state }) => (state.data?.pages.length ?? 0) <= 1 && refetchInterval,
   });
 }
