@@ -139,9 +139,9 @@ test("in an outage a plain value serves on, a leased one runs out, and both reco
   vault.pause();
   await waitFor(() => has(plain, "failed") && has(leased, "expired"));
   expect(secrets[0].reveal()).toBe("v2");
-  expect(() => secrets[1].reveal()).toThrow("has run out");
+  expect([...secrets, resolve(leased)].map((secret) => secret.hasLapsed)).toEqual([false, true, true]);
   vault.resume();
-  await waitFor(() => has(plain, "recovered") && secrets[1].reveal());
+  await waitFor(() => has(plain, "recovered") && !secrets[1].hasLapsed);
 });
 
 test("transit seals, and a rotation in Vault leaves what was sealed readable until it is resealed", async () => {

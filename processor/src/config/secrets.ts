@@ -2,11 +2,16 @@ import { resolve } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { Secret } from "../base/secret.ts";
 import { readTextFile } from "../base/text-file.ts";
-import { Refusal } from "../canonical/failure.ts";
 
 const MAX_SECRET_BYTES = 64 * 1024;
 
-export type Fetched = { readonly value: string } | { readonly problem: string };
+/** One that has lapsed still resolves: an outage of Vault must not hold up a new config or a worker's restart. */
+interface Value {
+  readonly value: string;
+  readonly lapsed?: boolean;
+}
+
+export type Fetched = Value | { readonly problem: string };
 
 /**
  * The latest of each `file:` and `vault:` secret, by its `origin`. Like the environment, it belongs to the process:
@@ -39,14 +44,15 @@ export function secretResolver(baseDir: string, env: NodeJS.ProcessEnv): Resolve
 }
 
 function following(origin: string, first: string): Secret {
-  let last = first;
-  return new Secret(() => {
+  let last: Value = { value: first };
+  const latest = (): Value => {
     const fetched = fetchedSecrets.get(origin);
-    if (fetched && "problem" in fetched) {
-      throw new Refusal("credential-rejected", "A secret from Vault has run out. The gateway's log has the reason.");
-    }
-    return (last = fetched?.value ?? last);
-  });
+    return fetched && "value" in fetched ? (last = fetched) : last;
+  };
+  return new Secret(
+    () => latest().value,
+    () => latest().lapsed === true,
+  );
 }
 
 export function readSecretFile(path: string, shownAs = path): string {

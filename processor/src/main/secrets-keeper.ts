@@ -62,7 +62,7 @@ export class SecretsKeeper {
       const [, path] = VAULT_REFERENCE.exec(origin) ?? [];
       if (origin.startsWith("file:")) this.#readFile(origin);
       else if (path === undefined) this.#fail(origin, "must have the form vault:PATH#FIELD");
-      else if (!this.vault) this.#fail(origin, "needs the `vault` setting, which says where Vault is");
+      else if (!this.vault) this.#fail(origin, "needs the `vault` setting, which is read at start");
       else paths.add(path);
     }
     await Promise.all([...paths].map((path) => this.#readVault(path)));
@@ -171,8 +171,10 @@ export class SecretsKeeper {
 
   #expire(name: string, reason: string): void {
     for (const [origin] of this.#fieldsAt(name)) {
-      if (this.#valueOf(origin) === undefined) continue;
-      this.#options.values.set(origin, { problem: `${origin} cannot be read again, and ${reason}` });
+      const fetched = this.#options.values.get(origin);
+      if (!fetched || "problem" in fetched || fetched.lapsed) continue;
+      this.#options.values.set(origin, { ...fetched, lapsed: true });
+      this.#failing.add(origin);
       this.#options.onFetch({ origin, outcome: "expired", detail: reason });
     }
   }

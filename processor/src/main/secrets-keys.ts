@@ -25,7 +25,7 @@ export async function wrappingKeys(
     if (local !== undefined) return localKey(secret(local));
     if (vaultTransit === undefined)
       return (await import("../connections/kms.ts")).kmsKey(awsKms, process.env, systemClock);
-    if (!vault) throw new UserError("needs the `vault` setting, which says where Vault is");
+    if (!vault) throw new UserError("needs the `vault` setting, which is read at start");
     return transitKey(vault, vaultTransit);
   };
   const keys = await Promise.all(

@@ -39,7 +39,9 @@ const vault = z
     refresh: positiveDuration.prefault("1m").describe("How often a secret that has no lease is read again."),
     keepFor: positiveDuration
       .optional()
-      .describe("How long a value serves once it cannot be read again. Default: until it can, or its lease ends."),
+      .describe(
+        "How long a provider's key serves once it cannot be read again. Default: until it can, or its lease ends.",
+      ),
   })
   .refine(hasOneOf("token", "appRole", "kubernetes"), "must have one of token, appRole and kubernetes");
 

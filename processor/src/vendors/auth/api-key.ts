@@ -11,21 +11,13 @@ export function keyIn(header: string, prefix: string, otherwise: Auth = anonymou
     return {
       headers: () => ({ [header]: prefix + headerValue(apiKey, provider) }),
       id() {
-        const key = currentValue(apiKey);
+        // A rest that a lapsed key earns must end when the key is back.
+        const key = apiKey.hasLapsed ? "" : apiKey.reveal();
         if (key !== known.key) known = { key, id: fingerprint(provider, key) };
         return known.id;
       },
     };
   };
-}
-
-/** A secret that has run out fails the attempt that would send it, not the plan that only asks which key it is. */
-function currentValue(secret: Secret): string {
-  try {
-    return secret.reveal();
-  } catch {
-    return "";
-  }
 }
 
 export function bearerKey(otherwise?: Auth): Auth {
@@ -34,6 +26,12 @@ export function bearerKey(otherwise?: Auth): Auth {
 
 /** A secret can rotate to anything, so it is checked at each use. */
 export function headerValue(secret: Secret, provider: string): string {
+  if (secret.hasLapsed) {
+    throw new Refusal(
+      "credential-rejected",
+      `A secret of provider "${provider}" has run out. The gateway's log has the reason.`,
+    );
+  }
   const value = secret.reveal().trim();
   if (/^[\t -~]*$/.test(value)) return value;
   throw new Refusal(

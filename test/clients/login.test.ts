@@ -1,0 +1,78 @@
+/** The coding agents, set up as the manual says, with no key at all. */
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { cleanEnv } from "../support/gateway.ts";
+import { type IdentityProvider, startIdentityProvider } from "../support/oidc.ts";
+import { startProcess, tempDir, waitFor } from "../support/processes.ts";
+import { HERE, INSTALL_LIMIT_MS, installNodeClients } from "./install.ts";
+import { useStage } from "./stage.ts";
+
+const CLI = join(HERE, "../../scripts/sluice.js");
+const HOME = tempDir();
+const env = { HOME, ANTHROPIC_API_KEY: undefined, OPENAI_API_KEY: undefined };
+let idp: IdentityProvider;
+
+beforeAll(installNodeClients, INSTALL_LIMIT_MS);
+const stage = useStage();
+
+beforeAll(async () => {
+  const { gateway, simulator } = stage;
+  idp = await startIdentityProvider();
+  gateway.saveConfig({
+    providers: { anthropic: { vendor: "anthropic", apiKey: "sk-provider", baseUrl: simulator.url } },
+    models: { "*": { targets: [{ provider: "anthropic", model: "claude-sonnet-4-6" }] } },
+    teams: { eng: { apps: { agents: {} } } },
+    identity: {
+      issuers: { sso: { url: idp.url, audience: "sluice-cli" } },
+      rules: [{ when: { issuer: "sso" }, team: "eng", app: "agents", user: "{email}" }],
+      login: { issuer: "sso", clientId: "sluice-cli" },
+    },
+  });
+  await waitFor(async () => (await fetch(`${gateway.url}/.well-known/sluice-login`)).ok);
+  const login = startProcess(process.execPath, [CLI, "login", gateway.url, "--no-browser"], {
+    env: cleanEnv({ XDG_CONFIG_HOME: join(HOME, ".config") }),
+  });
+  await fetch((await login.until(() => /open (\S+)\n/.exec(login.output())))[1]);
+  await login.exited;
+});
+afterAll(() => idp?.close());
+
+function configure(folder: string, file: string, text: string) {
+  mkdirSync(join(HOME, folder));
+  writeFileSync(join(HOME, folder, file), text);
+}
+
+async function expectPersonalSpend(result: object, model: string) {
+  expect(result).toMatchObject({ code: 0, asked: ["messages"] });
+  const row = await waitFor(async () => (await stage.gateway.rows()).find((each) => each.model === model));
+  expect(row).toMatchObject({ team: "eng", app: "agents", user: "kim@example.com" });
+}
+
+test("Claude Code gets its token through apiKeyHelper", async () => {
+  configure(
+    ".claude",
+    "settings.json",
+    JSON.stringify({ apiKeyHelper: `"${process.execPath}" "${CLI}" token ${stage.gateway.url}` }),
+  );
+  const program = join(HERE, `node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
+  const options = { env: { ...env, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" } };
+  await expectPersonalSpend(await stage.run(program, ["-p", "Hi", "--model", "for-claude"], options), "for-claude");
+});
+
+test("Codex gets its token through its provider's auth command", async () => {
+  const { url } = stage.gateway;
+  const settings = [
+    'model = "for-codex"',
+    'model_provider = "sluice"',
+    "check_for_update_on_startup = false",
+    "analytics.enabled = false",
+    "[model_providers.sluice]",
+    'name = "Sluice"',
+    `base_url = "${url}/v1"`,
+    `auth = {command = "${process.execPath}", args = ["${CLI}", "token", "${url}"]}`,
+  ];
+  configure(".codex", "config.toml", settings.join("\n"));
+  const args = [join(HERE, "node_modules/@openai/codex/bin/codex.js"), "exec", "--skip-git-repo-check", "Hi"];
+  await expectPersonalSpend(await stage.run(process.execPath, args, { env }), "for-codex");
+});
