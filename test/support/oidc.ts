@@ -104,7 +104,11 @@ export async function startIdentityProvider(now: () => number = Date.now) {
     const { client_id: clientId, redirect_uri: redirectUri, code_challenge: challenge, scope, state, nonce } = query;
     const back = URL.parse(redirectUri);
     const path = clientId === "console" ? "/auth/callback" : "/callback";
-    const known = clientId in CLIENTS && back?.hostname === "127.0.0.1" && back.pathname === path;
+    const known =
+      clientId in CLIENTS &&
+      back !== null &&
+      ["127.0.0.1", "localhost"].includes(back.hostname) &&
+      back.pathname === path;
     if (!known || query.response_type !== "code" || query.code_challenge_method !== "S256" || !state) return undefined;
     const code = randomUUID();
     codes.set(code, { clientId, scope, nonce, challenge, redirectUri, person: provider.person });

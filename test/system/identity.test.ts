@@ -38,7 +38,7 @@ beforeAll(async () => {
     teams: {
       test: { apps: { app: { keys: [KEY] } } },
       eng: { apps: { agents: {} } },
-      shop: { apps: { cart: {}, till: {} } },
+      shop: { apps: { cart: {}, till: {}, closed: { disabled: true } } },
     },
     identity: {
       issuers: { sso: { url: idp.url, audience: "sluice-cli" } },
@@ -112,6 +112,12 @@ describe("certificates", () => {
     await expect(call({}, createAuthority().issue(CART))).rejects.toThrow();
     expect(await call({}, authority.issue("spiffe://mesh/ns/shop/sa/new"))).toMatchObject(refused(403, "shop/new"));
     expect(await call({}, authority.issue("spiffe://other/x"))).toMatchObject(refused(401, "spiffe://other/x"));
+  });
+
+  test("an app's kill switch stops those who have no key", async () => {
+    expect(await call({}, authority.issue("spiffe://mesh/ns/shop/sa/closed"))).toMatchObject(
+      refused(403, "switched off"),
+    );
   });
 
   test("a forwarded one counts only from a trusted proxy, and goes no further", async () => {

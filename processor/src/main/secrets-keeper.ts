@@ -1,4 +1,5 @@
 /** Keeps the values of `file:` and `vault:` secrets current. */
+import { statSync } from "node:fs";
 import { type Clock, every, type Timer } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { type Fetched, readSecretFile } from "../config/secrets.ts";
@@ -99,10 +100,13 @@ export class SecretsKeeper {
     }
   }
 
-  /** By content, since a new link or a copied time hides a change. It counts once two looks agree: the file may be half written. */
+  /** A change counts once two looks agree: the file may be half written. */
   #readFile(origin: string): void {
     try {
-      const value = readSecretFile(origin.slice("file:".length));
+      const path = origin.slice("file:".length);
+      // A pipe has given what it had, and would block.
+      if (this.#valueOf(origin) !== undefined && statSync(path, { throwIfNoEntry: false })?.isFIFO()) return;
+      const value = readSecretFile(path);
       if (this.#valueOf(origin) === undefined || this.#seen.get(origin) === value) this.#succeed(origin, value);
       this.#seen.set(origin, value);
     } catch (error) {
