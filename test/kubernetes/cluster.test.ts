@@ -70,7 +70,8 @@ test("one pod grows into replicas, and back", async () => {
   await run("grow", "install", "sluice", CHART);
   await run("grow", "upgrade", "sluice", CHART, ...valuesFlags(["production"]));
   expect((await stored("grow", "deployments")).items).toHaveLength(4);
-  await run("grow", "rollback", "sluice", "1");
+  // Helm remarks on finding the volume that it kept.
+  expect(await helm(["rollback", "sluice", "1", "-n", "grow"], cluster.kubeconfig)).toMatchObject({ ok: true });
   expect((await stored("grow", "deployments")).items.map((it) => it.spec.strategy)).toEqual([{ type: "Recreate" }]);
 }, 300_000);
 

@@ -31,7 +31,8 @@ async function openStreams(count: number, url: string, key: string, fields = {})
 /** Runs the pod of `helm test`, with its Services' names resolved to these ports. */
 async function helmTest(release: Release, ports: { clients: number; admin: number }, secrets = {}) {
   simulator.always(() => ({ text: "word ".repeat(40), paceMs: 25 }));
-  const [doctor] = await preparePod(release, release.get("Pod", "sluice-doctor").spec, { secrets });
+  const { containers } = await preparePod(release, release.get("Pod", "sluice-doctor").spec, { secrets });
+  const [doctor] = containers;
   const resolved = doctor.spec.command.map((word: string) =>
     word
       .replace(/sluice\.sluice\.svc:\d+/, `127.0.0.1:${ports.clients}`)
@@ -88,19 +89,26 @@ describe("the single pod, given one provider key", () => {
   });
 });
 
-test("a pod serves TLS from a Secret, and reads a key from a mounted one", async () => {
+test("a pod serves TLS, and follows its certificate, a mounted key and its config as they change", async () => {
   const local = await localValues();
-  const authority = createAuthority();
-  const { cert, key } = authority.issue("127.0.0.1");
-  const secrets = { front: { "tls.crt": cert, "tls.key": key, "ca.crt": authority.cert }, keys: { a: "sk-provider" } };
-  const apiKey = "file:/etc/sluice/secrets/keys/a";
-  const release = await render(
+  const issue = (providerKey: string) => {
+    const authority = createAuthority();
+    const { cert, key } = authority.issue("127.0.0.1");
+    return { front: { "tls.crt": cert, "tls.key": key, "ca.crt": authority.cert }, keys: { a: providerKey } };
+  };
+  const { providers, models } = chatConfig(simulator.url);
+  const values = [
     local,
-    { config: chatConfig(simulator.url), shutdown: { delaySeconds: 0 } },
-    { config: { providers: { local: { apiKey } } }, tls: { secretName: "front" }, secrets: { files: ["keys"] } },
-  );
-  const pod = await startPod(release, "sluice", { secrets });
+    { config: { providers }, rollOnConfigChange: false, shutdown: { delaySeconds: 0 } },
+    { config: { providers: { local: { apiKey: "file:/etc/sluice/secrets/keys/a" } } } },
+    { tls: { secretName: "front" }, secrets: { files: ["keys"] } },
+  ];
+  const release = await render(...values);
+  const pod = await startPod(release, "sluice", { secrets: issue("sk-revoked") });
   try {
+    const secrets = issue("sk-provider");
+    pod.syncVolumes(await render(...values, { config: { models } }), secrets);
+    await waitFor(async () => (await helmTest(release, local.ports, secrets)).code === 0, { timeoutMs: 120_000 });
     expect(await helmTest(release, local.ports, secrets)).toEqual(PASSED);
   } finally {
     await pod.terminate();

@@ -3,10 +3,19 @@
  * in which Kubernetes starts and stops them. Volumes become folders, and paths are rewritten to match.
  */
 import { execFile } from "node:child_process";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import http from "node:http";
 import https from "node:https";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { findEnvoy } from "../../processor/src/base/binaries.ts";
 import { freePort } from "../support/ports.ts";
@@ -33,6 +42,17 @@ export function secretsOf(release: Release): Record<string, string> {
   return Object.fromEntries(Object.keys(data).map((key) => [key, Buffer.from(data[key], "base64").toString()]));
 }
 
+/** As a kubelet does: each file is a link through `..data`, which is swapped for all at once. */
+function project(folder: string, files: Record<string, string>, rewrite: (text: string) => string) {
+  const version = mkdtempSync(join(folder, "..version"));
+  const earlier = existsSync(join(folder, "..data")) && realpathSync(join(folder, "..data"));
+  for (const name in files) writeFileSync(join(version, name), rewrite(files[name]));
+  symlinkSync(basename(version), join(folder, "..data_tmp"));
+  renameSync(join(folder, "..data_tmp"), join(folder, "..data"));
+  if (earlier) rmSync(earlier, { recursive: true });
+  else for (const name in files) symlinkSync(join("..data", name), join(folder, name));
+}
+
 /** The containers of a pod, ready to start. */
 export async function preparePod(release: Release, spec, options: PodOptions = {}) {
   const root = tempDir();
@@ -48,13 +68,15 @@ export async function preparePod(release: Release, spec, options: PodOptions = {
   const local = (text: string) =>
     paths.length === 0 ? text : text.replace(new RegExp(paths.join("|"), "g"), (path) => mounts.get(path) ?? path);
 
-  for (const volume of spec.volumes ?? []) {
-    mkdirSync(folderOf(volume), { recursive: true });
-    const files = volume.configMap ? release.get("ConfigMap", volume.configMap.name).data : {};
-    for (const name in files) writeFileSync(join(folderOf(volume), name), local(files[name]));
-    const keys = volume.secret ? secrets[volume.secret.secretName] : {};
-    for (const name in keys) writeFileSync(join(folderOf(volume), name), keys[name]);
-  }
+  const syncVolumes = (release: Release, secrets: Secrets) => {
+    for (const volume of spec.volumes ?? []) {
+      const folder = folderOf(volume);
+      mkdirSync(folder, { recursive: true });
+      if (volume.secret) project(folder, secrets[volume.secret.secretName], String);
+      if (volume.configMap) project(folder, release.get("ConfigMap", volume.configMap.name).data, local);
+    }
+  };
+  syncVolumes(release, secrets);
 
   // What the images have on their PATH.
   const bin = tempDir();
@@ -62,7 +84,7 @@ export async function preparePod(release: Release, spec, options: PodOptions = {
   symlinkSync(join(ROOT, "scripts/sluice.js"), join(bin, "sluice"));
   symlinkSync(await findEnvoy(), join(bin, "envoy"));
 
-  return containers.map((container) => {
+  const prepare = (container) => {
     const env = {
       PATH: `${bin}:/usr/bin:/bin`,
       TMPDIR: mounts.get("/tmp"),
@@ -90,14 +112,19 @@ export async function preparePod(release: Release, spec, options: PodOptions = {
         });
       },
     };
-  });
+  };
+  return { containers: containers.map(prepare), syncVolumes };
 }
 
 export type Pod = Awaited<ReturnType<typeof startPod>>;
 
 /** Resolves once the pod of that Deployment is ready, and every probe of it has passed. */
 export async function startPod(release: Release, deployment: string, options?: PodOptions) {
-  const containers = await preparePod(release, release.get("Deployment", deployment).spec.template.spec, options);
+  const { containers, syncVolumes } = await preparePod(
+    release,
+    release.get("Deployment", deployment).spec.template.spec,
+    options,
+  );
   const running: Record<string, Running> = {};
   const find = (name: string) => containers.filter(({ spec }) => spec.name === name)[0];
   const until = async (name: string, probe?) => probe && running[name].until(() => find(name).passes(probe), 180_000);
@@ -116,6 +143,7 @@ export async function startPod(release: Release, deployment: string, options?: P
     running,
     start,
     ready,
+    syncVolumes,
     isReady: () => find("envoy").passes(find("envoy").spec.readinessProbe),
     /** As `kubectl exec` would, in Sluice's container. */
     async exec(...command: string[]) {

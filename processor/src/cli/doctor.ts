@@ -7,6 +7,7 @@ import { loadSnapshot } from "../config/load.ts";
 import type { Finding } from "../main/doctor/finding.ts";
 import { examineLocal } from "../main/doctor/local.ts";
 import { examineRemote } from "../main/doctor/remote.ts";
+import { openSecrets } from "../main/secrets.ts";
 import { silentLog } from "../telemetry/log.ts";
 import { type ConfigOptions, sourceOf, withConfig } from "./config-option.ts";
 
@@ -34,9 +35,11 @@ export function registerDoctor(program: Command): void {
     });
 }
 
-function local(options: DoctorOptions): AsyncIterable<Finding> {
+async function* local(options: DoctorOptions): AsyncIterable<Finding> {
+  const source = sourceOf(options);
+  (await openSecrets(source)).close();
   const context = { env: process.env, clock, logFor: () => silentLog, needsSecrets: true };
-  return examineLocal(loadSnapshot(sourceOf(options), context), () => findEnvoy(options.envoy), clock);
+  yield* examineLocal(loadSnapshot(source, context), () => findEnvoy(options.envoy), clock);
 }
 
 function remote(url: string, { model, admin }: DoctorOptions): AsyncIterable<Finding> {

@@ -12,7 +12,8 @@ export async function* examineLocal(
   clock: Clock,
 ): AsyncGenerator<Finding> {
   const { settings, dataDir } = loaded;
-  const addresses = { listen: settings.listen, "attach.listen": settings.attach?.listen };
+  const { listen, admin, attach } = settings;
+  const addresses = { listen, "admin.listen": admin?.listen, "attach.listen": attach?.listen };
   for (const [name, address] of Object.entries(addresses)) if (address) yield examine(name, () => checkPort(address));
   yield examine("descriptors", checkDescriptors);
   yield examine("dataDir", () => checkDataDir(dataDir, settings.ledger.journalSize));

@@ -24,6 +24,7 @@ const LEDGER_LIMIT_MS = 20_000;
 const LARGE_BODY_BYTES = 2 * 2 ** 20;
 /** Reads closer together than this are one delivery. */
 const BURST_GAP_MS = 5;
+const ATTACHED_NEEDS = "An attached Envoy must be 1.37 or later, with both bodies in full duplex.";
 
 export async function* examineRemote(visit: Visit): AsyncGenerator<Finding> {
   const passage = await examine("processor", () => checkPassage(visit));
@@ -85,7 +86,7 @@ async function checkStreaming(visit: Visit, model: string): Promise<Outcome> {
   const { clock } = visit;
   const startedAt = clock.monotonic();
   const reply = await chat(visit, { model, stream: true }, "Count from 1 to 60, with commas.");
-  if (!reply.ok) return fail(await refusal(reply));
+  if (!reply.ok) return fail(`${await refusal(reply)}${reply.headers.has(REQUEST_ID) ? "" : ` ${ATTACHED_NEEDS}`}`);
   let [text, bursts, lastAt] = ["", 0, Number.NEGATIVE_INFINITY];
   try {
     for await (const piece of reply.body?.pipeThrough(new TextDecoderStream()) ?? []) {
@@ -99,7 +100,7 @@ async function checkStreaming(visit: Visit, model: string): Promise<Outcome> {
   if (!text.includes("data: [DONE]")) {
     return fail(
       `The stream broke off after ${Math.round(clock.monotonic() - startedAt)} ms. ` +
-        "Turn off the route's timeout. An attached Envoy must be 1.38 or later, with both bodies in full duplex.",
+        "Turn off the route's timeout in whatever stands before Sluice, and look for the cause in Sluice's log.",
     );
   }
   return judgeDelivery({ events: text.split("\n\n").length - 1, bursts, totalMs: lastAt - startedAt });
