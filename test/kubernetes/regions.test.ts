@@ -1,6 +1,7 @@
 /** Three gateways, each with a Redis and a NATS of its own, on one database. */
 import { afterAll, beforeAll, expect, jest, test } from "@jest/globals";
 import { startSimulator } from "../../processor/src/simulator/index.ts";
+import { adminAt, adminSettings } from "../support/admin.ts";
 import { KEY, startGateway } from "../support/gateway.ts";
 import { waitFor } from "../support/processes.ts";
 import { type Server, startNats, startPostgres, startRedis } from "../support/servers.ts";
@@ -19,7 +20,9 @@ async function startRegion(region: string) {
     budget: { usd: 10, per: "month", atLimit: "block" },
     apps: { app: { keys: [`${KEY}-${name}`] } },
   });
+  const admin = await adminSettings();
   const gateway = await startGateway({
+    admin,
     ...chatConfig(simulator.url),
     redis: redis.url,
     nats: nats.url,
@@ -31,6 +34,7 @@ async function startRegion(region: string) {
   });
   return {
     gateway,
+    admin: adminAt(admin.listen),
     stores: [redis, nats],
     /** At $1 for a million tokens. */
     spend(team: string, usd: number) {
@@ -64,6 +68,16 @@ test("a budget counts each region's spend once, and all are in one ledger", asyn
 
   await regions[0].spend("sum", 1);
   for (const region of regions) await waitFor(() => region.refuses("sum"));
+});
+
+test("a key that one region issues works in another, until a third revokes it", async () => {
+  const [eu, us, ap] = regions;
+  simulator.always(() => ({ usage: { input: 0, output: 0 } }));
+  const { key, secret } = await eu.admin.call("KeyService.IssueKey", { team: "lost", app: "app" });
+  await waitFor(() => complete(us.gateway.url, secret));
+  await ap.admin.call("KeyService.RevokeKey", { id: key.id });
+  await waitFor(() => complete(us.gateway.url, secret).then(() => false, Boolean));
+  await expect(complete(us.gateway.url, secret)).rejects.toThrow(/^401/);
 });
 
 test("cut off from the database, a region goes on with what it knew, and catches up", async () => {

@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { stringify } from "yaml";
-import { type Address, address } from "../config/values.ts";
+import type { Address } from "../config/values.ts";
 import { forEnvoy, forEnvoyGateway, forIstio, type ObjectName } from "../envoy/attachment.ts";
 import type { Config } from "../envoy/template.ts";
+import { toAddress } from "./serve.ts";
 
 const ATTACH_PORT = 4002;
 
@@ -70,10 +71,4 @@ function toHostAndPort(text: string): Address {
   const [, host, port] = /^\[?([\w.:-]+?)\]?:(\d+)$/.exec(text) ?? [];
   if (host && port) return { host, port: toPort(port) };
   throw new InvalidArgumentError("It must be HOST:PORT, such as sluice-attach.sluice.svc:4002.");
-}
-
-function toAddress(text: string): Address {
-  const result = address.safeParse(text);
-  if (result.success) return result.data;
-  throw new InvalidArgumentError(`It ${result.error.issues[0]?.message}.`);
 }

@@ -1,20 +1,21 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { findEnvoy } from "../base/binaries.ts";
 import { systemClock as clock } from "../base/clock.ts";
-import { UserError } from "../base/errors.ts";
 import { Secret } from "../base/secret.ts";
 import { loadSnapshot } from "../config/load.ts";
+import { UsageService } from "../gen/sluice/admin/v1/usage_pb.ts";
 import type { Finding } from "../main/doctor/finding.ts";
 import { examineLocal } from "../main/doctor/local.ts";
-import { examineRemote } from "../main/doctor/remote.ts";
+import { examineRemote, TAG } from "../main/doctor/remote.ts";
 import { openSecrets } from "../main/secrets.ts";
 import { silentLog } from "../telemetry/log.ts";
+import { adminClient } from "./admin-client.ts";
 import { type ConfigOptions, sourceOf, withConfig } from "./config-option.ts";
 
 interface DoctorOptions extends ConfigOptions {
   readonly envoy?: string;
   readonly model?: string;
-  readonly admin?: string;
+  readonly adminUrl?: string;
 }
 
 export function registerDoctor(program: Command): void {
@@ -22,7 +23,9 @@ export function registerDoctor(program: Command): void {
     .description("check this machine, its stores and providers; or, with a URL, a running gateway from end to end")
     .argument("[url]", "as clients call it. Two small calls are made, with the key in SLUICE_KEY", toBaseUrl)
     .option("--model <name>", "the model to call (default: the first that is listed)")
-    .option("--admin <url>", "the admin address, to find the call in the ledger with SLUICE_ADMIN_TOKEN", toBaseUrl)
+    .addOption(
+      new Option("--admin-url <url>", "the admin address, to find the call in the ledger").env("SLUICE_ADMIN_URL"),
+    )
     .option("--envoy <file>", "the Envoy binary, as for serve")
     .action(async (url: string | undefined, options: DoctorOptions) => {
       let failed = false;
@@ -42,21 +45,12 @@ async function* local(options: DoctorOptions): AsyncIterable<Finding> {
   yield* examineLocal(loadSnapshot(source, context), () => findEnvoy(options.envoy), clock);
 }
 
-function remote(url: string, { model, admin }: DoctorOptions): AsyncIterable<Finding> {
+async function* remote(url: string, options: DoctorOptions): AsyncIterable<Finding> {
   const key = process.env.SLUICE_KEY?.trim();
-  const hasRow = admin === undefined ? undefined : (id: string) => isInLedger(admin, id);
-  return examineRemote({ url, key: key ? new Secret(key) : undefined, model, hasRow, clock });
-}
-
-async function isInLedger(admin: string, id: string): Promise<boolean> {
-  const reply = await fetch(`${admin}/sluice.admin.v1.UsageService/GetCall`, {
-    method: "POST",
-    headers: { "content-type": "application/json", authorization: `Bearer ${process.env.SLUICE_ADMIN_TOKEN?.trim()}` },
-    body: JSON.stringify({ id }),
-    signal: AbortSignal.timeout(10_000),
-  });
-  if (reply.ok || reply.status === 404) return reply.ok;
-  throw new UserError(`${admin} answered ${reply.status}. Check SLUICE_ADMIN_TOKEN.`);
+  const usage = options.adminUrl === undefined ? undefined : await adminClient(UsageService, options);
+  const hasRow =
+    usage && (async (id: string) => (await usage.listCalls({ tag: TAG })).calls.some((call) => call.event?.id === id));
+  yield* examineRemote({ url, key: key ? new Secret(key) : undefined, model: options.model, hasRow, clock });
 }
 
 function toBaseUrl(text: string): string {

@@ -19,7 +19,7 @@ spec:
         - doctor
         - {{ .Values.tests.url | default (include "sluice.url" .) | quote }}
         {{- if include "sluice.adminComponent" . }}
-        - --admin=http://{{ include "sluice.name" . }}-admin.{{ .Release.Namespace }}.svc:{{ .Values.ports.admin }}
+        - --admin-url=http://{{ include "sluice.name" . }}-admin.{{ .Release.Namespace }}.svc:{{ .Values.ports.admin }}
         {{- end }}
         {{- with .Values.tests.model }}
         - {{ printf "--model=%s" . | quote }}

@@ -12,8 +12,15 @@ export async function* examineLocal(
   clock: Clock,
 ): AsyncGenerator<Finding> {
   const { settings, dataDir } = loaded;
-  const { listen, admin, attach } = settings;
-  const addresses = { listen, "admin.listen": admin?.listen, "attach.listen": attach?.listen };
+  const { listen, admin, attach, egress } = settings;
+  const addresses = {
+    listen,
+    "admin.listen": admin?.listen,
+    "attach.listen": attach?.listen,
+    "egress.listen.redirect": egress?.listen.redirect,
+    "egress.listen.direct": egress?.listen.direct,
+    "egress.listen.proxy": egress?.listen.proxy,
+  };
   for (const [name, address] of Object.entries(addresses)) if (address) yield examine(name, () => checkPort(address));
   yield examine("descriptors", checkDescriptors);
   yield examine("dataDir", () => checkDataDir(dataDir, settings.ledger.journalSize));

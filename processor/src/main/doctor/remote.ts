@@ -17,6 +17,9 @@ export interface Visit {
   readonly clock: Clock;
 }
 
+/** On each call that is made here. */
+export const TAG = "doctor";
+
 const REQUEST_ID = "x-gateway-request-id";
 const CALL_LIMIT_MS = 120_000;
 const LEDGER_LIMIT_MS = 20_000;
@@ -133,7 +136,7 @@ async function checkMetering(visit: Visit, model: string): Promise<Outcome> {
   }
   if (!cost) return warn(`Call ${id} has no cost. Give ${model}'s target a price.`);
   if (hasRow) return ok(`Call ${id} cost $${cost}, and is in the ledger.`);
-  return warn(`Call ${id} cost $${cost}. To see that it reaches the ledger, give --admin.`);
+  return warn(`Call ${id} cost $${cost}. To see that it reaches the ledger, give --admin-url.`);
 }
 
 /** Each prompt is new, so that no cache answers it. */
@@ -145,7 +148,7 @@ function chat(visit: Visit, fields: object, prompt: string): Promise<Response> {
 async function request({ url, key }: Visit, path: string, body?: string): Promise<Response> {
   const headers = {
     "content-type": "application/json",
-    "x-gateway-tags": "doctor",
+    "x-gateway-tags": TAG,
     ...(key && { authorization: `Bearer ${key.reveal()}` }),
   };
   const signal = AbortSignal.timeout(CALL_LIMIT_MS);
