@@ -71,10 +71,12 @@ volumeMounts:
   {{- range $index, $name := $.Values.secrets.files }}
   - {name: secret-{{ $index }}, mountPath: /etc/sluice/secrets/{{ $name }}, readOnly: true}
   {{- end }}
+# What is stuck cannot drain, so it does not get the pod's long grace period.
 livenessProbe:
   httpGet: {path: /healthz, port: admin}
   timeoutSeconds: 5
   failureThreshold: 12
+  terminationGracePeriodSeconds: 60
 {{- end -}}
 
 {{- define "sluice.envoyContainer" -}}
@@ -101,4 +103,5 @@ livenessProbe:
   httpGet: {{ merge (dict "path" "/healthz") $probe | toJson }}
   timeoutSeconds: 5
   failureThreshold: 12
+  terminationGracePeriodSeconds: 60
 {{- end -}}
