@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../base/version.ts";
+import { registerCompletion } from "./completion.ts";
 
 type Register = (program: Command) => void;
 
@@ -13,6 +14,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   doctor: async () => (await import("./doctor.ts")).registerDoctor,
   attach: async () => (await import("./attach.ts")).registerAttach,
   explain: async () => (await import("./explain.ts")).registerExplain,
+  plan: async () => (await import("./plan.ts")).registerPlan,
   login: async () => (await import("./login.ts")).registerLogin,
   token: async () => (await import("./login.ts")).registerToken,
   logout: async () => (await import("./login.ts")).registerLogout,
@@ -37,6 +39,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   audit: async () => (await import("./audit.ts")).registerAudit,
   tokens: async () => (await import("./tokens.ts")).registerTokens,
   api: async () => (await import("./admin-api.ts")).registerApi,
+  completion: async () => (program) => registerCompletion(program, createProgram),
 };
 
 /** The program with that one command or, for any other word, with all. */

@@ -134,7 +134,7 @@ export function periodArgument(text: string): Period {
   return period;
 }
 
-function durationArgument(text: string): number {
+export function durationArgument(text: string): number {
   const durationMs = parseDurationMs(text);
   if (!durationMs) throw new InvalidArgumentError("Write it like 24h or 7d.");
   return durationMs;

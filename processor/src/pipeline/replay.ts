@@ -1,0 +1,146 @@
+/** Runs recorded calls through the real routing, prices and limits of a config, with every target well. */
+import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
+import type { PicoUsd } from "../base/money.ts";
+import { FEATURES } from "../canonical/capabilities.ts";
+import type { Failure } from "../canonical/failure.ts";
+import { NO_USAGE, totalInput, type Usage } from "../canonical/usage.ts";
+import type { Snapshot, Target } from "../config/snapshot.ts";
+import type { Operation } from "../dialects/contract.ts";
+import type { Denial, Quota, Tab } from "../quota/contract.ts";
+import { openQuota } from "../quota/open.ts";
+import type { Plan, RouteRequest } from "../routing/contract.ts";
+import { calmConditions, planRoute } from "../routing/plan.ts";
+import { chooseModel } from "../routing/rules.ts";
+import type { CallRecord } from "../usage/record.ts";
+
+export type Fate =
+  | { readonly refusal: string }
+  | {
+      readonly target: Target;
+      /** Undefined if the price is not known. */
+      readonly cost: PicoUsd | undefined;
+      readonly downgradedTo?: string;
+      readonly hasFallback: boolean;
+    };
+
+const OPERATIONS: readonly Operation[] = ["generate", "embed", "pass-through"];
+
+/** Only a call that was answered has tokens to price. */
+export function isReplayable({ status, operation, purpose }: CallRecord): boolean {
+  return status > 0 && status < 400 && !purpose && OPERATIONS.some((known) => known === operation);
+}
+
+export class Replay {
+  readonly #snapshot: Snapshot;
+  readonly #quota: Quota;
+  readonly #clock: RecordedTime;
+
+  static async open(snapshot: Snapshot, startMs: number, log: Log): Promise<Replay> {
+    const clock = new RecordedTime(startMs);
+    const quota = await openQuota({ snapshot, run: "replay", readSpend: async () => [], alert() {}, clock, log });
+    return new Replay(snapshot, quota, clock);
+  }
+
+  private constructor(snapshot: Snapshot, quota: Quota, clock: RecordedTime) {
+    this.#snapshot = snapshot;
+    this.#quota = quota;
+    this.#clock = clock;
+  }
+
+  /** Calls come oldest first, since each spends from budgets that later ones meet. */
+  fateOf(call: CallRecord): Fate {
+    const { scopes, model, startedAtMs, priority = "interactive" } = call;
+    this.#clock.moveTo(startedAtMs);
+    const app = this.#snapshot.teams.get(scopes.team)?.apps.get(scopes.app);
+    if (!app) return { refusal: "The app is not declared." };
+
+    const usage = call.attempts.findLast((attempt) => attempt.outcome === "ok")?.usage ?? NO_USAGE;
+    const request: RouteRequest = { app, ...routeFactsOf(call, usage) };
+    const choice = chooseModel(this.#snapshot, request);
+    if ("kind" in choice) return { refusal: choice.message };
+    const conditions = calmConditions(startedAtMs, drawOf(call));
+    const tab = this.#quota.open({ startedAtMs, scopes, app, model, priority });
+    try {
+      const first = this.#follow(planRoute(this.#snapshot, choice, request, conditions), tab, call, usage);
+      const cheaper = "granted" in first && first.downgrade ? this.#snapshot.model(first.downgrade) : undefined;
+      const plan = cheaper && planRoute(this.#snapshot, { model: cheaper }, request, conditions);
+      const last = plan ? this.#follow(plan, tab, call, usage, plan.model.name) : first;
+      return "granted" in last ? { refusal: gistOf(last.failure) } : last;
+    } finally {
+      tab.close();
+    }
+  }
+
+  #follow(plan: Plan, tab: Tab, call: CallRecord, usage: Usage, downgradedTo?: string): Fate | Denial {
+    let denial: Denial | undefined;
+    for (const target of plan.targets) {
+      const tokens = { inputTokens: totalInput(usage), outputTokens: usage.output };
+      const hold = tab.hold({ target, ...tokens, stream: false, model: downgradedTo });
+      if (hold instanceof Promise) throw new Error("limits in memory answer at once");
+      if (hold.granted) {
+        const cost = usage === NO_USAGE ? 0n : target.tariff.charge(usage, call.startedAtMs)?.cost;
+        hold.settle(usage, cost);
+        return { target, cost, downgradedTo, hasFallback: plan.targets.length > 1 };
+      }
+      denial = hold;
+      if (!hold.tryOthers) break;
+    }
+    return denial ?? { refusal: plan.refusal ? gistOf(plan.refusal) : "No target is left." };
+  }
+}
+
+function routeFactsOf(call: CallRecord, usage: Usage): Omit<RouteRequest, "app"> {
+  const { needs, model, tags, session } = call;
+  const features = new Set(FEATURES.filter((feature) => needs?.capabilities?.includes(feature)));
+  return {
+    model,
+    operation: OPERATIONS.find((known) => known === call.operation) ?? "generate",
+    stream: call.streamed ?? false,
+    facts: { inputTokens: needs?.inputTokens ?? totalInput(usage), maxOutputTokens: needs?.maxOutputTokens, features },
+    tenant: call.scopes.tenant,
+    tags,
+    session,
+  };
+}
+
+/** From the id's random end, so that a call draws alike under every config. */
+function drawOf({ id }: CallRecord): number {
+  return (Number.parseInt(id.slice(-8), 16) || 0) / 2 ** 32;
+}
+
+/** Refusals that differ only in their figures and dates are one reason. */
+function gistOf({ kind, message }: Failure): string {
+  return kind === "budget-spent" || kind === "rate-limited" || kind === "context-length"
+    ? message.replace(/\$?\b\d[\w.,:-]*\b/g, "…")
+    : message;
+}
+
+/** The clock of the recorded calls. Timers fire as it moves, which lets limits forget the periods that are over. */
+class RecordedTime implements Clock {
+  readonly #timers = new Set<{ readonly atMs: number; readonly action: () => void }>();
+  #nowMs: number;
+
+  constructor(nowMs: number) {
+    this.#nowMs = nowMs;
+  }
+
+  now(): number {
+    return this.#nowMs;
+  }
+
+  monotonic(): number {
+    return this.#nowMs;
+  }
+
+  after(delayMs: number, action: () => void): { cancel(): void } {
+    const timer = { atMs: this.#nowMs + Math.max(delayMs, 1), action };
+    this.#timers.add(timer);
+    return { cancel: () => void this.#timers.delete(timer) };
+  }
+
+  moveTo(atMs: number): void {
+    this.#nowMs = Math.max(this.#nowMs, atMs);
+    for (const timer of this.#timers) if (timer.atMs <= this.#nowMs && this.#timers.delete(timer)) timer.action();
+  }
+}
