@@ -2,9 +2,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
-import { cleanEnv } from "../support/gateway.ts";
-import { type IdentityProvider, startIdentityProvider } from "../support/oidc.ts";
-import { startProcess, tempDir, waitFor } from "../support/processes.ts";
+import { cliLogin, type IdentityProvider, startIdentityProvider } from "../support/oidc.ts";
+import { tempDir, waitFor } from "../support/processes.ts";
 import { HERE, INSTALL_LIMIT_MS, installNodeClients } from "./install.ts";
 import { useStage } from "./stage.ts";
 
@@ -30,11 +29,7 @@ beforeAll(async () => {
     },
   });
   await waitFor(async () => (await fetch(`${gateway.url}/.well-known/sluice-login`)).ok);
-  const login = startProcess(process.execPath, [CLI, "login", gateway.url, "--no-browser"], {
-    env: cleanEnv({ XDG_CONFIG_HOME: join(HOME, ".config") }),
-  });
-  await fetch((await login.until(() => /open (\S+)\n/.exec(login.output())))[1]);
-  await login.exited;
+  await cliLogin(gateway.url, { XDG_CONFIG_HOME: join(HOME, ".config") });
 });
 afterAll(() => idp?.close());
 

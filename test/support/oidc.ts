@@ -4,7 +4,10 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
 import { SignJWT } from "jose";
+import { cleanEnv } from "./gateway.ts";
+import { startProcess } from "./processes.ts";
 
 /** Browsers sign in through `console`, which has a secret. The others are public, and redirect to loopback. */
 export const CLIENTS = { console: "console-secret/planted+1", "sluice-cli": undefined, "sluice-admin-cli": undefined };
@@ -188,4 +191,13 @@ export async function signIn(adminUrl: string, next = "/") {
   const begun = await fetch(`${adminUrl}/auth/login?next=${encodeURIComponent(next)}`, { redirect: "manual" });
   const reply = await follow(await follow(begun), { cookie: cookiesOf(begun) });
   return { reply, cookie: cookiesOf(reply) };
+}
+
+/** Runs `sluice login`, and opens the address that it prints. Resolves with its exit code and output. */
+export async function cliLogin(url: string, env: Record<string, string>, flag = "--no-browser") {
+  const cli = fileURLToPath(new URL("../../scripts/sluice.js", import.meta.url));
+  const login = startProcess(process.execPath, [cli, "login", url, flag], { env: cleanEnv(env) });
+  const [, address] = await login.until(() => /open (\S+)\n/.exec(login.output()));
+  await fetch(address);
+  return { code: await login.exited, output: login.output() };
 }

@@ -3,18 +3,17 @@ import { writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
 import { createAuthority, type KeyPair } from "../support/certificates.ts";
-import { cleanEnv, type Gateway, KEY, sluice, startGateway } from "../support/gateway.ts";
-import { type IdentityProvider, startIdentityProvider } from "../support/oidc.ts";
-import { startProcess, tempDir, waitFor } from "../support/processes.ts";
+import { type Gateway, KEY, sluice, startGateway } from "../support/gateway.ts";
+import { cliLogin, type IdentityProvider, startIdentityProvider } from "../support/oidc.ts";
+import { tempDir, waitFor } from "../support/processes.ts";
 
-const CLI = fileURLToPath(new URL("../../scripts/sluice.js", import.meta.url));
 const CART = "spiffe://mesh/ns/shop/sa/cart";
 const authority = createAuthority();
 const keyFile = join(tempDir(), "provider-key");
+const clientCaFile = join(tempDir(), "clients.pem");
 const env = { XDG_CONFIG_HOME: tempDir(), NODE_EXTRA_CA_CERTS: authority.certFile };
 let idp: IdentityProvider;
 let simulator: Simulator;
@@ -27,12 +26,13 @@ beforeAll(async () => {
     startIdentityProvider(),
     startSimulator({ keys: ["sk-planted-1", "sk-planted-2"] }),
   ]);
+  writeFileSync(clientCaFile, authority.cert);
   writeFileSync(keyFile, "sk-planted-1\n");
   const { certFile, keyFile: tlsKey } = authority.issue("127.0.0.1");
   const provider = { vendor: "openai", baseUrl: `${simulator.url}/v1`, apiKey: `file:${keyFile}` };
   gateway = await startGateway({
     log: { level: "debug" },
-    tls: { certFile, keyFile: tlsKey, clientCaFile: authority.certFile },
+    tls: { certFile, keyFile: tlsKey, clientCaFile },
     providers: { sim: provider },
     models: { chat: { targets: [{ provider: "sim" }] }, inline: { carry: "inline", targets: [{ provider: "sim" }] } },
     teams: {
@@ -114,6 +114,13 @@ describe("certificates", () => {
     expect(await call({}, authority.issue("spiffe://other/x"))).toMatchObject(refused(401, "spiffe://other/x"));
   });
 
+  test("an authority that is added to the file is trusted without a restart", async () => {
+    const next = createAuthority("Next authority");
+    const client = next.issue(CART);
+    writeFileSync(clientCaFile, authority.cert + next.cert);
+    expect(await waitFor(() => call({}, client))).toMatchObject({ status: 200 });
+  });
+
   test("an app's kill switch stops those who have no key", async () => {
     expect(await call({}, authority.issue("spiffe://mesh/ns/shop/sa/closed"))).toMatchObject(
       refused(403, "switched off"),
@@ -133,11 +140,9 @@ describe("certificates", () => {
 test.each(["--no-browser", "--device"])(
   "sluice login %s gives a token that calls work with, until logout",
   async (flag) => {
-    const login = startProcess(process.execPath, [CLI, "login", `${gateway.url}/v1`, flag], { env: cleanEnv(env) });
-    const [, address] = await login.until(() => /open (\S+)\n/.exec(login.output()));
-    await fetch(address);
-    expect([await login.exited, login.output()]).toEqual([0, expect.stringContaining("Signed in as kim@example.com")]);
-    expect(login.output()).not.toMatch(/eyJ|planted/);
+    const login = await cliLogin(`${gateway.url}/v1`, env, flag);
+    expect(login).toEqual({ code: 0, output: expect.stringContaining("Signed in as kim@example.com") });
+    expect(login.output).not.toMatch(/eyJ|planted/);
 
     const { stdout } = await sluice(["token"], { env: { ...env, SLUICE_URL: gateway.url } });
     expect(await servedAs(KIM, bearer(stdout.trim()))).toBe(true);

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { adminAt, adminSettings } from "../support/admin.ts";
-import { type Gateway, startGateway } from "../support/gateway.ts";
-import { type IdentityProvider, signIn, startIdentityProvider } from "../support/oidc.ts";
-import { waitFor } from "../support/processes.ts";
+import { type Gateway, sluice, startGateway } from "../support/gateway.ts";
+import { cliLogin, type IdentityProvider, signIn, startIdentityProvider } from "../support/oidc.ts";
+import { tempDir, waitFor } from "../support/processes.ts";
 
 const OWNER = { group: "engineers", role: "owner", team: "test" };
 const AUDITOR = { user: "kim@example.com", role: "auditor" };
@@ -92,10 +92,12 @@ test("hundreds of groups do not overflow the cookie", async () => {
 });
 
 test("the CLI's token opens the API, and a token for calls does not", async () => {
-  const offer = await (await fetch(`${url}/.well-known/sluice-login`)).json();
-  expect(offer).toMatchObject({ issuer: idp.url, clientId: "sluice-admin-cli" });
-  const own = await idp.adminToken("lee@example.com", ["engineers"]);
-  expect(await whoAmI({ authorization: `Bearer ${own}` })).toMatchObject({ actor: "user:lee@example.com" });
+  const env = { XDG_CONFIG_HOME: tempDir() };
+  await cliLogin(url, env);
+  expect(await sluice(["whoami", "--admin-url", url], { env })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("user:kim@example.com"),
+  });
   const forCalls = await idp.token({ ...idp.person, aud: "sluice-cli" });
   expect(await whoAmI({ authorization: `Bearer ${forCalls}` })).toMatchObject({ status: 401 });
 });

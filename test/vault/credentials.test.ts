@@ -24,8 +24,9 @@ beforeAll(async () => {
   writeFileSync(keyFile, "app-planted-1");
   const settings = await adminSettings();
   admin = adminAt(settings.listen);
+  await vault.api("secret/data/llm/admin", { data: { token: settings.token } });
   config = {
-    admin: settings,
+    admin: { ...settings, token: "vault:secret/llm/admin#token" },
     vault: { url: vault.url, appRole: await vault.appRole("sluice") },
     providers: { sim: { vendor: "openai", baseUrl: `${simulator.url}/v1`, apiKey: "vault:secret/llm/openai#key" } },
     models: { chat: { targets: [{ provider: "sim" }] } },
@@ -63,7 +64,10 @@ test("a stored credential moves from the default key to Vault transit, and no ca
   await waitFor(() => gateway.output().includes("which is not among encryption.keys"));
   await saveKeys("added", [LOCAL, TRANSIT])();
   await saveKeys("first", [TRANSIT, LOCAL])();
-  expect(await admin.call("ProviderService.ResealCredentials")).toEqual({ resealed: 1 });
+  expect(await gateway.cli("credentials", "reseal")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Resealed 1"),
+  });
   await saveKeys("alone", [TRANSIT])();
   moved = true;
   await traffic;

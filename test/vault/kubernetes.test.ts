@@ -163,7 +163,8 @@ test("no call fails while a key is rotated in Vault, runs out in an outage, and 
   expect(gateway.output()).not.toMatch(/planted|hvs\.|eyJ/);
 });
 
-test("sluice check reads Vault only when it is strict", async () => {
+test("sluice doctor reads Vault, and sluice check does when it is strict", async () => {
+  expect(await gateway.cli("doctor")).toMatchObject({ stdout: expect.stringMatching(/^ok .*main/m), stderr: "" });
   expect(await gateway.cli("check")).toMatchObject({
     code: 0,
     stderr: expect.stringContaining("has not been read from Vault"),

@@ -5,6 +5,7 @@ import { Secret } from "../../processor/src/base/secret.ts";
 import { fetchedSecrets, secretResolver } from "../../processor/src/config/secrets.ts";
 import { openSecrets, type Secrets } from "../../processor/src/main/secrets.ts";
 import type { Fetch } from "../../processor/src/main/secrets-keeper.ts";
+import { sluice } from "../support/gateway.ts";
 import { tempDir, waitFor } from "../support/processes.ts";
 import { type Server, startPostgres } from "../support/servers.ts";
 import { startVault, VAULT_ROOT, type VaultServer } from "../support/vault.ts";
@@ -157,4 +158,14 @@ test("transit seals, and a rotation in Vault leaves what was sealed readable unt
   await vault.api("transit/keys/sluice/config", { min_decryption_version: 2 });
   expect((await (await replica()).unseal(resealed, ["team"])).reveal()).toBe("sk-planted");
   await expect((await replica()).unseal(sealed, ["team"])).rejects.toThrow("too old");
+});
+
+test("a report finds the database's address in Vault", async () => {
+  await vault.api("old/ledger", { url: postgres.url });
+  const file = join(tempDir(), "sluice.yaml");
+  writeFileSync(
+    file,
+    JSON.stringify({ version: 1, vault: { url: vault.url, token: VAULT_ROOT }, database: "vault:old/ledger#url" }),
+  );
+  expect(await sluice(["usage", "--config", file])).toMatchObject({ code: 0, stderr: "" });
 });
