@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { consoleFolder } from "../admin/console-files.ts";
 import { findEnvoy } from "../base/binaries.ts";
 import type { Address } from "../config/values.ts";
 import { type Demo, startDemo } from "../main/demo/index.ts";
@@ -27,6 +28,9 @@ export function registerDemo(program: Command): void {
 }
 
 async function demo({ listen, adminListen, rate, envoy }: DemoFlags): Promise<void> {
+  console.error("Setting the demo up…");
+  // A checkout builds it on first use. If that fails, the page says why.
+  await consoleFolder().catch(() => {});
   const signals = nextSignals();
   const running = await startDemo({
     listen,

@@ -59,7 +59,7 @@ function plain(cell: Cell): unknown {
   return typeof cell === "object" && cell !== null ? cell.ratio : cell;
 }
 
-function withAmounts(_key: string, value: unknown): unknown {
+export function withAmounts(_key: string, value: unknown): unknown {
   return typeof value === "bigint" ? formatUsd(value) : value;
 }
 

@@ -18,6 +18,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   login: async () => (await import("./login.ts")).registerLogin,
   token: async () => (await import("./login.ts")).registerToken,
   logout: async () => (await import("./login.ts")).registerLogout,
+  tail: async () => (await import("./tail.ts")).registerTail,
   usage: async () => (await import("./usage.ts")).registerUsage,
   chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
   egress: async () => (await import("./egress.ts")).registerEgress,

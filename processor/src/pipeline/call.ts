@@ -121,6 +121,7 @@ async function answer(
 
   // Input policy. It also sets the reply up for output policy.
   const asked = { request, extras, routeRequest, personalData: false };
+  if (isScreened(arrival)) books.enter("policy");
   const screened = isScreened(arrival) ? await screen(arrival, route, asked, parts) : asked;
 
   // Cache. The plan says whose answers the call may be given.

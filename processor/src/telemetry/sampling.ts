@@ -17,11 +17,11 @@ export function parseTraceparent(header: string | undefined): TraceParent | unde
 
 /** Lets so many things happen in each second. */
 export class Ration {
-  readonly #clock: Clock;
+  readonly #clock: Pick<Clock, "monotonic">;
   #second = 0;
   #taken = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Pick<Clock, "monotonic">) {
     this.#clock = clock;
   }
 

@@ -6,11 +6,13 @@ import type { LoadedSnapshot } from "../../config/load.ts";
 import { RESULT_CLASSES } from "../../telemetry/blame.ts";
 import { METRICS } from "../../telemetry/metrics.ts";
 import { type Series, Tally } from "../../telemetry/tally.ts";
+import type { ProcessRole } from "../control-roles.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Workers } from "../workers.ts";
 
 export interface MetricsSources {
   loaded(this: void): LoadedSnapshot;
+  readonly roles: readonly ProcessRole[];
   readonly ask: Workers["ask"];
   readonly ledger: Pick<Ledger, "lag" | "backlog">;
   readonly clock: Clock;
@@ -19,7 +21,7 @@ export interface MetricsSources {
 /** Well inside Prometheus's timeout: a worker or a server that hangs must not hide the rest. */
 const PATIENCE_MS = 2000;
 
-export function metricsPage({ loaded, ask, ledger, clock }: MetricsSources): Page {
+export function metricsPage({ loaded, roles, ask, ledger, clock }: MetricsSources): Page {
   // Workers hand their counts over and start again from zero, so the sums here outlive any of them.
   const totals = new Tally();
   // A rate misses a series' first value, and the first failures are the ones that matter.
@@ -39,7 +41,7 @@ export function metricsPage({ loaded, ask, ledger, clock }: MetricsSources): Pag
     const { journalMs, ledgerMs } = ledger.lag();
     const own = new Tally();
     own.add(METRICS.build, 1, VERSION);
-    own.add(METRICS.workers, 0);
+    if (roles.includes("processor")) own.add(METRICS.workers, 0);
     own.add(METRICS.journalLag, journalMs / 1000);
     if (ledgerMs !== undefined) own.add(METRICS.ledgerLag, ledgerMs / 1000);
     if (backlog !== undefined) own.add(METRICS.ledgerBacklog, backlog);

@@ -1,0 +1,35 @@
+import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "@jest/globals";
+import { adminAt } from "../support/admin.ts";
+import { cleanEnv } from "../support/gateway.ts";
+import { startProcess } from "../support/processes.ts";
+
+const CLI = fileURLToPath(new URL("../../scripts/sluice.js", import.meta.url));
+/** A checkout builds the console first. */
+const START_LIMIT_MS = 600_000;
+
+test(
+  "the demo has a month of history, an outage that no caller sees and an agent that is stopped, and leaves nothing",
+  async () => {
+    const flags = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--rate", "8"];
+    const demo = startProcess(process.execPath, [CLI, "demo", ...flags], { env: cleanEnv() });
+    const welcome = /http:\/\/(\S+)\/#token=(\S+).*--config (\S+)/s;
+    const [, listen, token, configFile] = await demo.until(() => welcome.exec(demo.output()), START_LIMIT_MS);
+    const admin = adminAt(listen, token);
+
+    expect((await admin.call("UsageService.QueryTotals", { by: ["day"] })).totals.length).toBeGreaterThanOrEqual(31);
+    const scrape = async () => (await fetch(`http://${listen}/metrics`)).text();
+    await demo.until(async () => /circuit_open{provider="sim-anthropic".*} 1/.test(await scrape()));
+    await demo.until(async () => (await scrape()).includes('app="coding-agent",limit="budget"'));
+    expect(await scrape()).toContain('sluice_results_total{class="provider"} 0');
+    await demo.until(async () => {
+      const { alerts } = await admin.call("UsageService.ListAlerts");
+      return ["budget-reached", "spend-spike"].every((kind) => alerts.some((alert) => alert.kind === kind));
+    });
+
+    expect(await demo.stop("SIGINT")).toBe(0);
+    expect(existsSync(configFile)).toBe(false);
+  },
+  START_LIMIT_MS,
+);
