@@ -12,6 +12,7 @@ import { isReplayable, Replay } from "../pipeline/replay.ts";
 import { CHANGE_KINDS, type ChangeKind, Changes } from "../pipeline/replay-changes.ts";
 import { silentLog } from "../telemetry/log.ts";
 import { type ConfigOptions, loadRunningSnapshot, loadSettings, loadSnapshot, withConfig } from "./config-option.ts";
+import { withAmounts } from "./output.ts";
 import { warn, withBooks } from "./report-books.ts";
 import { formatTable } from "./table.ts";
 import { durationArgument, periodArgument } from "./usage.ts";
@@ -58,8 +59,7 @@ async function plan(file: string, options: PlanOptions): Promise<void> {
     const { changes, skipped } = await replayBoth(books, period, current, proposed);
     const result = { teams: changes.teams, changes: changes.changes, unknown: unknowns(changes, skipped) };
     const failures = gateFailures(changes, options);
-    const exact = (_: string, value: unknown): unknown => (typeof value === "bigint" ? formatUsd(value) : value);
-    console.log(options.json ? JSON.stringify({ ...result, failures }, exact) : asText(changes, result.unknown));
+    console.log(options.json ? JSON.stringify({ ...result, failures }, withAmounts) : asText(changes, result.unknown));
     for (const failure of failures) console.error(`failed: ${failure}`);
     if (failures.length > 0) process.exitCode = GATE_FAILED;
   });

@@ -1,0 +1,62 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, globSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "@jest/globals";
+import { parse } from "yaml";
+import { createProgram } from "../processor/src/cli/program.ts";
+import { configSchema } from "../processor/src/config/schema.ts";
+import { checkShape } from "../processor/src/config/shape.ts";
+import { tempDir } from "../test/support/processes.ts";
+import { ROOT } from "./lib/checkout.js";
+
+const read = (file: string) => readFileSync(join(ROOT, file), "utf8");
+const pages = globSync(["*.md", "docs/*.md"], { cwd: ROOT }).map((file) => ({ file, text: read(file) }));
+const blocksIn = (text: string, language: string) =>
+  [...text.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, "gm"))].map((match) => match[1]);
+const { scripts } = JSON.parse(read("package.json"));
+const program = await createProgram();
+
+test("the reference is current; npm run generate:reference rewrites it", () => {
+  const folder = tempDir();
+  execFileSync(process.execPath, [join(ROOT, "scripts/generate-reference.ts"), folder]);
+  for (const file of globSync("*.md", { cwd: folder })) {
+    expect(read(`docs/reference/${file}`)).toBe(readFileSync(join(folder, file), "utf8"));
+  }
+});
+
+describe.each(pages)("$file", ({ file, text }) => {
+  test("has only settings that exist, with values that they take", () => {
+    const configs = blocksIn(text, "yaml")
+      .map((block) => parse(block))
+      .filter((value) => Object.keys(value).every((key) => key in configSchema.shape));
+    const mistakes = configs.flatMap((config) => {
+      const found = checkShape({ version: 1, ...config }).mistakes;
+      // An excerpt may leave out what it is not about.
+      return config.version ? found : found.filter(({ message }) => message !== "is required");
+    });
+    expect(mistakes).toEqual([]);
+  });
+
+  test("has only commands and flags that exist", () => {
+    const inline = [...text.matchAll(/`((?:npx )?sluice [^`]+)`/g)].map((match) => match[1]);
+    const lines = [...blocksIn(text, "sh").flatMap((block) => block.replaceAll("\\\n", " ").split("\n")), ...inline];
+    const unknown = lines.flatMap((line) => {
+      const words = /^(?:npx )?sluice ([a-z][^#|>;&]*)/.exec(line)?.[1].trim().split(/\s+/) ?? [];
+      let command = program;
+      for (const word of words) command = command.commands.find((each) => each.name() === word) ?? command;
+      if (words.length > 0 && command === program) return line;
+      const known = new Set([
+        "--help",
+        ...[command, command.parent].flatMap((it) => it?.options ?? []).map(({ long }) => long),
+      ]);
+      return words.filter((word) => /^--[a-z-]+$/.test(word) && !known.has(word)).map((flag) => `${flag} in ${line}`);
+    });
+    const named = [...text.matchAll(/npm run (?:-s )?([\w:]+)/g)].map((match) => match[1]);
+    expect([...unknown, ...named.filter((name) => !(name in scripts))]).toEqual([]);
+  });
+
+  test("links only to files that exist", () => {
+    const links = [...text.matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map((match) => match[1]);
+    expect(links.filter((link) => !existsSync(join(ROOT, dirname(file), link)))).toEqual([]);
+  });
+});
