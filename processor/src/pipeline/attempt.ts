@@ -313,6 +313,7 @@ export class ProviderAttempt implements Attempt, Receiver {
       ...record,
       ...charged,
       outcome: reason?.code === "outraced" ? "outraced" : (reason?.kind ?? "ok"),
+      held: this.#hold?.held(),
       status: head?.status,
       providerRequestId: head && this.#reader?.requestId(head),
       firstOutputMs: this.#firstOutputAtMs === undefined ? undefined : this.#firstOutputAtMs - sentAfterMs,

@@ -55,6 +55,8 @@ export interface HoldRequest {
 
 export interface Hold {
   readonly granted: true;
+  /** What it has set aside from budgets, with every slice. Undefined if that is nothing. */
+  held(): PicoUsd | undefined;
   /**
    * Tells the hold the stream's estimated output so far. It returns a promise only when it asks for another slice.
    * The stream flows on meanwhile, and must end if the promise yields a failure.

@@ -39,6 +39,7 @@ interface Holding {
   readonly rules: readonly Rule[];
   readonly claims: Claim[];
   coveredTokens: number;
+  held: PicoUsd;
   /** The size of the answer at which to ask for another slice. */
   nextSliceAt: number;
   state: "held" | "released" | "settled";
@@ -106,7 +107,15 @@ export class CallTab implements Tab {
       const guess = measure === "usd" ? (this.#price(attempt, likelyTokens) ?? 0n) : BigInt(likelyTokens);
       return guess < limit || limit === 0n ? guess : limit;
     };
-    const holding: Holding = { attempt, rules, claims: [], coveredTokens, nextSliceAt: NEVER, state: "held" };
+    const holding: Holding = {
+      attempt,
+      rules,
+      claims: [],
+      coveredTokens,
+      held: worstCost ?? 0n,
+      nextSliceAt: NEVER,
+      state: "held",
+    };
     return then(this.#take(rules, amountOf, holding.claims, model), (denial) => denial ?? this.#open(holding));
   }
 
@@ -196,6 +205,7 @@ export class CallTab implements Tab {
     if (this.#closed) this.close();
     return {
       granted: true,
+      held: () => holding.held || undefined,
       grow: (outputTokens) => (outputTokens < holding.nextSliceAt ? undefined : this.#slice(holding, outputTokens)),
       settle: (usage, cost) => this.#settle(holding, usage, cost),
     };
@@ -220,6 +230,7 @@ export class CallTab implements Tab {
     }
     holding.claims.push(...taken);
     holding.coveredTokens = wanted;
+    holding.held += amount;
     awaitNextSlice(holding);
     return undefined;
   }
