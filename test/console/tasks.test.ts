@@ -54,6 +54,25 @@ test("signing in refuses a wrong token, keeps the link that was opened, and ends
   expect(await page.evaluate("sessionStorage.length")).toBe(0);
 });
 
+test("single sign-on returns to the link that was opened, and signing out ends its session", async () => {
+  await visit("/spend?by=model", "");
+  await follow("Continue with single sign-on");
+  await textWith(rows("Ranking by model"), "chat");
+  await textWith(page.locator(".account"), "user:", "auditor");
+  expect(tab.faults.splice(0)).toEqual([expect.stringContaining(`requested ${world.idp.url}/`)]);
+  await press("Sign out");
+  await page.getByLabel("Admin token").waitFor();
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test("the egress report has each workload's models and keys", async () => {
+  await visit("/egress");
+  await textWith(page.locator(".stats"), "Workloads2", "$9.00");
+  await follow("batch");
+  await textWith(rows("Observed models"), "small", "provider.example", "$2.00");
+  expect(await textWith(rows("Stray keys"))).toContain("bbbbbbbbbbbb");
+});
+
 test("the overview has the totals, and leads to what needs attention", async () => {
   await visit("/");
   await textWith(page.locator(".stats"), "Calls5", "Spend$1.80", "Error rate20.00%", "1 call fell back");
@@ -205,6 +224,25 @@ test("a second person approves a higher budget, and the history shows it and rol
   await dialogGone();
   const { entries } = await world.api("SettingsService.ListEntries", { kind: "team", name: "support" });
   expect(entries[0].settings.budget.usd).toBe(500);
+});
+
+test("a prompt's new version goes live when its label is moved, and its calls are counted", async () => {
+  await visit("/prompts?prompt=support/greeting&version=1", world.tokens.owner);
+  await textWith(card("Version 1"), "Be brief.");
+  await press("New version from this");
+  await fill("System", "Be brief.\nBe kind. ");
+  await press("Add version");
+  await follow("Version 3");
+  await textWith(card("Version 3"), "Be kind.");
+  await press("Point a label here");
+  await press("Move label");
+  await textWith(rows("Prompt versions"), "Version 3", "production");
+
+  const { id } = await world.call(KEYS.copilot, "chat", { prompt: "greeting" });
+  expect(JSON.stringify(world.simulator.requests.at(-1))).toContain("Be kind. ");
+  await waitFor(() => world.api("UsageService.GetCall", { id }));
+  await page.reload();
+  await textWith(rows("Prompt versions"), "Version 3", "$0.60000");
 });
 
 test("the playground streams two models at once, bills the app, and leaves an audit entry", async () => {

@@ -1,7 +1,17 @@
 /** A gateway with a little of everything, made as users would make it: by calls, and through the admin API. */
+
+import { join } from "node:path";
+import { pino } from "pino";
 import { consoleFolder } from "../../processor/src/admin/console-files.ts";
+import { systemClock } from "../../processor/src/base/clock.ts";
+import { OBSERVED_TEAM } from "../../processor/src/canonical/caller.ts";
+import { openBooks } from "../../processor/src/ledger/books.ts";
+import { ingest } from "../../processor/src/ledger/ingest.ts";
 import { startSimulator } from "../../processor/src/simulator/index.ts";
+import { aCall, anAttempt } from "../../processor/src/usage/calls.test-support.ts";
+import { usageEvent } from "../../processor/src/usage/events.ts";
 import { startGateway } from "../support/gateway.ts";
+import { startIdentityProvider } from "../support/oidc.ts";
 import { freePort } from "../support/ports.ts";
 import { waitFor } from "../support/processes.ts";
 
@@ -14,15 +24,42 @@ const USAGE = { input: 100_000, output: 20_000 };
 const dear = { input: 4, output: 10 };
 const cheap = { input: 2, output: 5 };
 
+/** Interception needs a network of its own, so its rows are put straight into the ledger, three days back. */
+async function addObservedCalls(dataDir: string) {
+  const books = await openBooks({ dataDir, clock: systemClock, log: pino({ enabled: false }) });
+  const observed = (app: string, key: string, model: string, cost: bigint) =>
+    aCall({
+      startedAtMs: Date.now() - 3 * 864e5,
+      scopes: { team: OBSERVED_TEAM, app, key },
+      model,
+      attempts: [anAttempt({ provider: "provider.example", model, cost })],
+    });
+  const calls = [
+    observed("web", "aaaaaaaaaaaa", MARKUP, 7n * 10n ** 12n),
+    observed("batch", "bbbbbbbbbbbb", "small", 2n * 10n ** 12n),
+  ];
+  const entries = calls.map((call, index) => ({
+    sequence: index + 1,
+    callId: call.id,
+    close: usageEvent.encode(call),
+  }));
+  await ingest(books, [{ runId: crypto.randomUUID(), entries }]);
+  await books.close();
+}
+
 export async function startWorld() {
   await consoleFolder();
-  const simulator = await startSimulator();
+  const [simulator, idp] = await Promise.all([startSimulator(), startIdentityProvider()]);
   simulator.always(({ model }) => (model === "broken" ? { error: { status: 500 } } : { usage: USAGE }));
   const account = { vendor: "openai-compatible", baseUrl: `${simulator.url}/v1`, apiKey: "provider-secret" };
   const listen = `127.0.0.1:${await freePort()}`;
   const url = `http://${listen}`;
   const gateway = await startGateway({
     admin: { listen, token: ADMIN_TOKEN, approvals: ["raise-budget"] },
+    identity: {
+      issuers: { sso: { url: idp.url } },
+      signIn: idp.signInSettings(url, [{ group: "engineers", role: "auditor" }]),
+    },
     routing: { circuit: { failuresInARow: 2 } },
     providers: {
       main: account,
@@ -51,7 +88,10 @@ export async function startWorld() {
       },
     },
     teams: {
-      support: { costCenter: MARKUP, apps: { copilot: { keys: [KEYS.copilot], budget: { usd: 400, per: "day", atLimit: "block" } } } },
+      support: {
+        costCenter: MARKUP,
+        apps: { copilot: { keys: [KEYS.copilot], budget: { usd: 400, per: "day", atLimit: "block" } } },
+      },
       legal: {
         budget: { usd: 0.35, per: "month", atLimit: "overrun" },
         apps: { contracts: { keys: [KEYS.contracts], dataClass: "confidential" } },
@@ -99,12 +139,20 @@ export async function startWorld() {
   });
   await api("SettingsService.PutEntry", { ...budget(500), reason: MARKUP });
   await api("SettingsService.PutEntry", { ...budget(900), reason: MARKUP });
+  for (const [system, note] of [
+    ["Be brief.", "the first"],
+    [MARKUP, MARKUP],
+  ]) {
+    await api("PromptService.AddPromptVersion", { team: "support", name: "greeting", template: { system }, note });
+  }
   await waitFor(async () => (await api("UsageService.ListCalls")).calls?.length === Object.keys(calls).length);
+  await addObservedCalls(join(gateway.dir, ".sluice"));
 
   return {
     url,
     gateway,
     simulator,
+    idp,
     api,
     call,
     calls,
@@ -112,7 +160,7 @@ export async function startWorld() {
     tokenFor,
     async stop() {
       await gateway.stop();
-      await simulator.close();
+      await Promise.all([simulator.close(), idp.close()]);
     },
   };
 }

@@ -32,7 +32,8 @@ export function playgroundService(parts: PlaygroundParts): Mount {
         const all = teams.flatMap(({ apps }) => [...apps.values()]);
         const [page, nextPageToken] = pageOf(all, request);
         const apps = page.map((app) => ({ team: app.team.name, app: app.name, models: modelsOf(app, snapshot) }));
-        return { apps, nextPageToken, gatewayUrl: `${tls ? "https" : "http"}://${formatAddress(listen)}` };
+        const gatewayUrl = listen.port === 0 ? "" : `${tls ? "https" : "http"}://${formatAddress(listen)}`;
+        return { apps, nextPageToken, gatewayUrl };
       },
     },
 

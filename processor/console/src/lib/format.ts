@@ -33,6 +33,7 @@ export function percent(share: number | undefined, decimals = 1): string {
 
 export function duration(ms: number | undefined): string {
   if (ms === undefined) return NONE;
+  if (ms === 0) return "0";
   if (ms < 1) return `${Number(ms.toFixed(2))} ms`;
   if (ms < 999.5) return `${threeDigits.format(ms)} ms`;
   return ms < 120_000 ? `${threeDigits.format(ms / 1000)} s` : `${threeDigits.format(ms / 60_000)} min`;

@@ -3,6 +3,7 @@ import {
   Activity,
   BadgeCheck,
   ChartColumn,
+  FileText,
   FlaskConical,
   History,
   LayoutDashboard,
@@ -17,6 +18,7 @@ import { AuditService } from "../../../src/gen/sluice/admin/v1/audit_pb.ts";
 import { ConfigService } from "../../../src/gen/sluice/admin/v1/config_pb.ts";
 import { EgressService } from "../../../src/gen/sluice/admin/v1/egress_pb.ts";
 import { PlaygroundService } from "../../../src/gen/sluice/admin/v1/playground_pb.ts";
+import { PromptService } from "../../../src/gen/sluice/admin/v1/prompts_pb.ts";
 import { ProviderService } from "../../../src/gen/sluice/admin/v1/providers_pb.ts";
 import { SettingsService } from "../../../src/gen/sluice/admin/v1/settings_pb.ts";
 import { UsageService } from "../../../src/gen/sluice/admin/v1/usage_pb.ts";
@@ -26,6 +28,7 @@ import { Approvals } from "../pages/governance/approvals.tsx";
 import { Audit, DataFlows } from "../pages/governance/audit.tsx";
 import { Config } from "../pages/governance/config.tsx";
 import { Egress } from "../pages/governance/egress.tsx";
+import { Prompts } from "../pages/governance/prompts.tsx";
 import { Overview } from "../pages/overview/overview.tsx";
 import { Playground } from "../pages/playground/playground.tsx";
 import { Providers } from "../pages/providers/providers.tsx";
@@ -45,6 +48,7 @@ export const ROUTES: Record<string, () => ReactNode> = {
   "/calls/:id": CallPage,
   "/teams": Teams,
   "/teams/:name": TeamPage,
+  "/prompts": Prompts,
   "/playground": Playground,
   "/config": Config,
   "/approvals": Approvals,
@@ -85,6 +89,7 @@ export const SECTIONS: readonly Section[] = [
   ]),
   ...grouped("Build", [
     { label: "Teams and keys", path: "/teams", Icon: Users, needs: SettingsService.method.listEntries },
+    { label: "Prompts", path: "/prompts", Icon: FileText, needs: PromptService.method.listPrompts },
     { label: "Playground", path: "/playground", Icon: FlaskConical, needs: PlaygroundService.method.chat },
   ]),
   ...grouped("Govern", [

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { Bar, CartesianGrid, ComposedChart, Line, Tooltip, XAxis, YAxis } from "recharts";
+import { Bar, CartesianGrid, ComposedChart, type DotItemDotProps, Line, Tooltip, XAxis, YAxis } from "recharts";
 import { bucketLabel } from "../lib/period.ts";
 
 export interface Series {
@@ -17,6 +17,8 @@ interface ChartProps {
   readonly series: readonly Series[];
   readonly format: (value: number) => string;
   readonly axisFormat?: (value: number) => string;
+  /** Its values are whole numbers. */
+  readonly whole?: boolean;
   readonly tall?: boolean;
   readonly onPick?: (bucket: string) => void;
 }
@@ -28,11 +30,16 @@ export const colorAt = (index: number): string => PALETTE[index] ?? REST;
 const AXIS = { tickLine: false, axisLine: false, tick: { fill: "var(--muted)", fontSize: 11 } };
 
 export function Chart(props: ChartProps): ReactNode {
-  const { label, kind, buckets, series, format, axisFormat = format, tall, onPick } = props;
+  const { label, kind, buckets, series, format, axisFormat = format, whole, tall, onPick } = props;
   const data = buckets.map((bucket, index) => ({
     bucket,
     ...Object.fromEntries(series.map(({ values }, number) => [`series${number}`, values[index]])),
   }));
+  const heights = buckets.map((_, index) => {
+    const values = series.map((each) => each.values[index] ?? 0);
+    return kind === "bars" ? values.reduce((sum, value) => sum + value, 0) : Math.max(...values);
+  });
+  const ticks = ticksUpTo(Math.max(0, ...heights) || 1, whole ? 1 : 0);
   return (
     <div className={onPick ? "chart pickable" : "chart"}>
       <ComposedChart
@@ -40,13 +47,26 @@ export function Chart(props: ChartProps): ReactNode {
         width="100%"
         height={tall ? 260 : 180}
         data={data}
-        margin={{ top: 10, right: 12, bottom: 0, left: 0 }}
+        margin={{ top: 10, right: 20, bottom: 0, left: 0 }}
         aria-label={`${label}. The arrow keys read its values.`}
         onClick={({ activeLabel }) => typeof activeLabel === "string" && onPick?.(activeLabel)}
       >
         <CartesianGrid vertical={false} stroke="var(--line)" />
-        <XAxis {...AXIS} dataKey="bucket" minTickGap={32} tickFormatter={(name: string) => bucketLabel(name)} />
-        <YAxis {...AXIS} width={56} tickCount={5} tickFormatter={(value: number) => axisFormat(value)} />
+        <XAxis
+          {...AXIS}
+          dataKey="bucket"
+          minTickGap={24}
+          interval="equidistantPreserveEnd"
+          tickFormatter={(name: string) => bucketLabel(name)}
+        />
+        <YAxis
+          {...AXIS}
+          width={56}
+          ticks={ticks}
+          domain={[0, ticks.at(-1) ?? 1]}
+          interval={0}
+          tickFormatter={(value: number) => axisFormat(value)}
+        />
         <Tooltip
           isAnimationActive={false}
           cursor={{ stroke: "var(--line-strong)" }}
@@ -55,7 +75,9 @@ export function Chart(props: ChartProps): ReactNode {
         {series.map(({ color, dashed, values }, number) => {
           const shared = { dataKey: `series${number}`, isAnimationActive: false };
           if (kind === "bars") return <Bar key={number} {...shared} stackId="all" fill={color} maxBarSize={36} />;
-          const dot = values.filter((value) => value !== undefined).length === 1;
+          // A value without neighbours has no line to show it.
+          const dot = ({ cx, cy, index }: DotItemDotProps): ReactNode =>
+            isAlone(values, index) && <circle key={index} cx={cx} cy={cy} r={2} fill={color} />;
           const strokeDasharray = dashed ? "4 4" : undefined;
           return <Line key={number} {...shared} {...{ dot, strokeDasharray }} stroke={color} strokeWidth={1.75} />;
         })}
@@ -70,6 +92,17 @@ export function Chart(props: ChartProps): ReactNode {
       </ul>
     </div>
   );
+}
+
+/** Round numbers. The library's own are either not round, or leave half the chart empty. */
+function ticksUpTo(highest: number, leastStep: number): number[] {
+  const power = 10 ** Math.floor(Math.log10(highest / 5));
+  const step = Math.max(leastStep, power * ([1, 2, 5].find((factor) => factor * power * 5 >= highest) ?? 10));
+  return Array.from({ length: Math.ceil(highest / step) + 1 }, (_, index) => Number((index * step).toPrecision(6)));
+}
+
+function isAlone(values: Series["values"], index: number): boolean {
+  return values[index] !== undefined && (values[index - 1] ?? values[index + 1]) === undefined;
 }
 
 export function Swatch({ color }: { color: string }): ReactNode {

@@ -3,15 +3,15 @@ import { useMutation } from "@tanstack/react-query";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { explain } from "../api/client.ts";
 
-/** The trimmed value of a form's field. */
+/** The value of a form's field: a line is trimmed, and a text area's text is left as it is. */
 export type Fields = (name: string) => string;
 
 export function fieldsOf(form: HTMLFormElement): Fields {
-  const data = new FormData(form);
-  return (name) => {
-    const value = data.get(name);
-    return typeof value === "string" ? value.trim() : "";
-  };
+  const fields = form.querySelectorAll<HTMLInputElement | HTMLTextAreaElement>("[name]");
+  const values = new Map(
+    [...fields].map(({ name, type, value }) => [name, type === "textarea" ? value : value.trim()]),
+  );
+  return (name) => values.get(name) ?? "";
 }
 
 interface ActionProps {

@@ -25,6 +25,16 @@ export function Input({ label, hint, ...input }: Labelled & ComponentProps<"inpu
   );
 }
 
+export function TextArea({ label, ...area }: Labelled & ComponentProps<"textarea">): ReactNode {
+  const id = useId();
+  return (
+    <div className="field">
+      <label htmlFor={id}>{label}</label>
+      <textarea id={id} rows={5} {...area} />
+    </div>
+  );
+}
+
 export function Select({ options, ...select }: { options: Options } & ComponentProps<"select">): ReactNode {
   return (
     <select {...select}>

@@ -41,7 +41,7 @@ export function Table<Row>(props: TableProps<Row> & { readonly rows: readonly Ro
           {rows.map((row, index) => (
             <tr key={keyOf(row, index)} aria-current={isCurrent?.(row)}>
               {columns.map((column) => (
-                <td key={column.head} className={classOf(column)}>
+                <td key={column.head} className={classOf(column)} data-head={column.head}>
                   {column.cell(row)}
                 </td>
               ))}

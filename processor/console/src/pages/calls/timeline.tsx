@@ -6,6 +6,8 @@ import { Swatch } from "../../ui/chart.tsx";
 import { Card } from "../../ui/layout.tsx";
 import { Named, type Tone } from "../../ui/values.tsx";
 
+const NOTABLE_WAIT_MS = 5;
+
 export function toneOf({ outcome }: Attempt): Tone {
   if (outcome === "ok") return "good";
   return outcome === "outraced" || outcome === "pending" ? "plain" : "bad";
@@ -21,7 +23,7 @@ export function Timeline(props: { timings: Timings; overheadMs: number; attempts
   const answeringMs = Math.min(attempts.findLast(({ outcome }) => outcome === "ok")?.durationMs ?? 0, providerMs);
   const parts = [
     { name: "Gateway", ms: overheadMs, color: "var(--series-2)" },
-    { name: "Queues and back-off", ms: waitedMs, color: "var(--warn-fill)" },
+    { name: "Limits and back-off", ms: waitedMs, color: "var(--warn-fill)" },
     { name: "Attempts that gave no answer", ms: providerMs - answeringMs, color: "var(--bad-fill)" },
     { name: "The provider that answered", ms: answeringMs, color: "var(--good-fill)" },
   ].filter(({ ms }, index) => index === 0 || ms > 0.005);
@@ -34,6 +36,12 @@ export function Timeline(props: { timings: Timings; overheadMs: number; attempts
       <div className="padded stack">
         <p className="verdict">
           The gateway added <strong>{duration(overheadMs)}</strong> to a call of <strong>{duration(totalMs)}</strong>.
+          {waitedMs >= NOTABLE_WAIT_MS && (
+            <>
+              {" "}
+              It also waited <strong>{duration(waitedMs)}</strong>, for limits or between attempts.
+            </>
+          )}
         </p>
         <div className="shares" aria-hidden>
           {parts.map(({ name, ms, color }) => (

@@ -95,7 +95,7 @@ function ofBudget(budget: Budget): Concern[] {
   const { tone, label } = standingOf(budget);
   if (tone === "good") return [];
   const { spentUsd, limitUsd, forecastUsd, per } = budget;
-  const text = `${budgetName(budget)} has spent ${usd(spentUsd)} of ${usd(limitUsd)} this ${per}, and is heading for ${usd(forecastUsd)}.`;
+  const text = `${budgetName(budget)} has spent ${usd(spentUsd)} of ${usd(limitUsd)} ${per === "day" ? "today" : `this ${per}`}, and is heading for ${usd(forecastUsd)}.`;
   return [concern(tone, label, text, href("/spend/budgets", { team: budget.team, budget: budgetId(budget) }))];
 }
 
@@ -104,5 +104,6 @@ function ofAlert({ kind, message, details: { team, app }, raisedAt }: RaisedAler
   const atMs = msOf(raisedAt) ?? 0;
   if (/^(budget|circuit|key)-/.test(kind) || Date.now() - atMs > DAY_MS) return [];
   const path = href(kind === "spend-spike" ? "/spend" : "/calls", { team, app, period: "7d" });
-  return [concern("warn", words(kind), `${message} (${fromNow(atMs)})`, path)];
+  const rounded = message.replace(/\$(\d+\.\d{3,})/g, (_, amount: string) => usd(amount));
+  return [concern("warn", words(kind), rounded, path)];
 }

@@ -36,7 +36,7 @@ export function Overview(): ReactNode {
     </>
   );
   return (
-    <Page title="Overview" about="Times are in UTC." actions={pickers}>
+    <Page title="Overview" about="Traffic, spend and health. All times are in UTC." actions={pickers}>
       <Figures {...scope} />
       <div className="halves">
         <TopApps {...scope} />
@@ -106,6 +106,7 @@ function Figures({ period, team }: Scope): ReactNode {
         <div className="halves">
           {chart("Traffic", {
             kind: "bars",
+            whole: true,
             format: count,
             axisFormat: compact,
             onPick: (bucket) => navigate(href("/calls", { team, period: bucket })),
@@ -146,7 +147,7 @@ function TopApps({ period, team }: Scope): ReactNode {
   const query = useTotals({ period, by: ["team", "app"], where: { team }, only: ["calls", "cost"], limit: 6 });
   return (
     <Card
-      title="Dearest apps"
+      title="Top apps by cost"
       actions={<Link href={href("/spend", { team, period: period.name, by: "app" })}>All spend</Link>}
     >
       <Loaded query={query}>

@@ -108,7 +108,7 @@ function Receipt({ id }: { id: string }): ReactNode {
           <strong>{cost}</strong>
           {event.servedBy && <span>{event.servedBy}</span>}
           {event.status < 400 && <span>{tokensInAndOut(tokens)} tokens</span>}
-          {event.status < 400 && <span>first output {duration(event.timings?.firstOutputMs)}</span>}
+          {event.status < 400 && <span>{duration(event.timings?.firstOutputMs)} to start</span>}
         </>
       ) : (
         <span>{error ? "The ledger does not have this call yet." : "Adding up…"}</span>

@@ -38,7 +38,7 @@ export function Playground(): ReactNode {
 
 /** A gateway that listens on every address is most likely where the console is. */
 function reachable(url: string): string {
-  return url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${location.hostname}:`);
+  return (url || "http://GATEWAY").replace(/\/\/(0\.0\.0\.0|\[::\]):/, `//${location.hostname}:`);
 }
 
 function Bench({ app, apps, url }: { app: PlaygroundApp; apps: readonly PlaygroundApp[]; url: string }): ReactNode {

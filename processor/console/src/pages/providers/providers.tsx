@@ -28,8 +28,8 @@ import { Models } from "./models.tsx";
 function measureColumns<Row>(of: (row: Row) => Measures): Column<Row>[] {
   return [
     { head: "Attempts", kind: "number", minor: true, cell: (row) => count(of(row).attempts) },
-    { head: "Unanswered", kind: "number", minor: true, cell: (row) => percent(unanswered(of(row))) },
-    { head: "Mean time", kind: "number", minor: true, cell: (row) => duration(meanDuration(of(row))) },
+    { head: "Unanswered", kind: "number", cell: (row) => percent(unanswered(of(row))) },
+    { head: "Mean time", kind: "number", cell: (row) => duration(meanDuration(of(row))) },
   ];
 }
 

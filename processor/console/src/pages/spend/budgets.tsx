@@ -89,7 +89,7 @@ export function BudgetTable({
         },
         { head: "Used", cell: (budget) => <BudgetUse budget={budget} /> },
         { head: "Spent", kind: "number", cell: ({ spentUsd }) => <Money amount={spentUsd} /> },
-        { head: "Forecast", kind: "number", minor: true, cell: ({ forecastUsd }) => <Money amount={forecastUsd} /> },
+        { head: "Forecast", kind: "number", cell: ({ forecastUsd }) => <Money amount={forecastUsd} /> },
         { head: "At the limit", minor: true, cell: ({ atLimit }) => words(atLimit) },
         { head: "Resets", minor: true, cell: ({ resetsAt }) => <When at={resetsAt} /> },
       ]}

@@ -7,7 +7,7 @@ import { useSession } from "../../api/session.ts";
 import { download } from "../../lib/download.ts";
 import { useFilters } from "../../lib/filters.ts";
 import { count, month as monthLabel, NONE, plural } from "../../lib/format.ts";
-import { exactUsd, pico, total } from "../../lib/money.ts";
+import { pico, total, usd } from "../../lib/money.ts";
 import { monthName } from "../../lib/period.ts";
 import { Action } from "../../ui/dialog.tsx";
 import { Select } from "../../ui/fields.tsx";
@@ -70,7 +70,7 @@ export function Chargeback(): ReactNode {
       </button>
     </>
   );
-  const note = `${exactUsd(total(lines.map(({ costUsd }) => costUsd)))} in all${unpriced ? `, without ${plural(unpriced, "attempt")} of unknown price` : ""}. The download has every digit.`;
+  const note = `${usd(total(lines.map(({ costUsd }) => costUsd)))} in all${unpriced ? `, without ${plural(unpriced, "attempt")} of unknown price` : ""}. The download has every digit.`;
   return (
     <Page title="Spend" actions={picker}>
       <SpendTabs />

@@ -95,7 +95,11 @@ function Figures({ sum }: { sum: Measures | undefined }): ReactNode {
   const estimated = sum && pico(sum.estimatedCostUsd) > 0n && `${usd(sum.estimatedCostUsd)} of it is estimated`;
   return (
     <dl className="stats">
-      <Stat label="Cost" value={sum && <Money amount={sum.costUsd} />} note={unpriced || estimated} />
+      <Stat
+        label="Cost"
+        value={sum && <Money amount={sum.costUsd} />}
+        note={unpriced || estimated || (sum?.calls && "From the usage that providers reported")}
+      />
       <Stat
         label="Calls"
         value={sum && count(sum.calls)}

@@ -42,7 +42,9 @@ export function Keys({ team, apps }: { team: string; apps: readonly string[] }):
             cell: (key) => (
               <Named
                 name={nameOf(key)}
-                detail={[key.app, textIn(key.settings?.environment), key.id].filter(Boolean).join(" · ")}
+                detail={[key.app, textIn(key.settings?.environment), nameOf(key) !== key.id && key.id]
+                  .filter(Boolean)
+                  .join(" · ")}
               />
             ),
           },

@@ -78,7 +78,7 @@ export type ListPlaygroundAppsResponse = Message<"sluice.admin.v1.ListPlayground
   nextPageToken: string;
 
   /**
-   * Where this replica takes apps' calls. A load balancer in front of it has another address.
+   * Where this replica takes apps' calls, if its port is fixed. A load balancer in front of it has another address.
    *
    * @generated from field: string gateway_url = 3;
    */
