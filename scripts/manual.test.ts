@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import { parse } from "yaml";
+import { parseAllDocuments } from "yaml";
 import { createProgram } from "../processor/src/cli/program.ts";
 import { configSchema } from "../processor/src/config/schema.ts";
 import { checkShape } from "../processor/src/config/shape.ts";
@@ -27,7 +27,8 @@ test("the reference is current; npm run generate:reference rewrites it", () => {
 describe.each(pages)("$file", ({ file, text }) => {
   test("has only settings that exist, with values that they take", () => {
     const configs = blocksIn(text, "yaml")
-      .map((block) => parse(block))
+      .filter((block) => !/^#.*values/.test(block))
+      .flatMap((block) => parseAllDocuments(block).map((document) => document.toJS()))
       .filter((value) => Object.keys(value).every((key) => key in configSchema.shape));
     const mistakes = configs.flatMap((config) => {
       const found = checkShape({ version: 1, ...config }).mistakes;

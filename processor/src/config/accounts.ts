@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { Clock } from "../base/clock.ts";
 import { codeOf, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Secret } from "../base/secret.ts";
-import type { Log } from "../telemetry/log.ts";
 import { createAccount } from "../vendors/account.ts";
 import { parseCredentials } from "../vendors/auth/google.ts";
 import type { Account } from "../vendors/contract.ts";

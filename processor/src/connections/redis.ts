@@ -2,8 +2,8 @@ import { hash } from "node:crypto";
 import type { Cluster, Redis, RedisOptions } from "ioredis";
 import { type Clock, every, within } from "../base/clock.ts";
 import { messageOf, UserError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { readTextFile } from "../base/text-file.ts";
-import type { Log } from "../telemetry/log.ts";
 
 export type RedisClient = Redis | Cluster;
 export type RedisScript = (keys: readonly string[], args: readonly (string | number | Buffer)[]) => Promise<unknown>;

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Clock } from "../../base/clock.ts";
+import type { Log } from "../../base/log.ts";
 import type { Secret } from "../../base/secret.ts";
-import type { Log } from "../../telemetry/log.ts";
 import type { HeaderMap, ProviderRequest } from "../../wire/http.ts";
 
 /** One way of proving to a provider who we are. */
