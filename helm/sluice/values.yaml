@@ -84,7 +84,7 @@ persistence:
   existingClaim: ""
 
 bindAddress: 0.0.0.0 # Or "::".
-ports: {clients: 4000, admin: 4001, attach: 4002}
+ports: {clients: 4000, admin: 4001, attach: 4002, egress: 8443, egressProxy: 3128}
 service:
   type: ClusterIP
   port: 80
@@ -116,6 +116,16 @@ attach:
   enabled: false
   # That Envoy's pods, as NetworkPolicy peers. They are trusted to say who a caller is.
   from: []
+
+# Intercepts pods' calls to providers, at the Service NAME-egress. Its other settings go under config.egress.
+egress:
+  # Turns it on: a Secret with the files of `sluice egress ca create`.
+  caSecret: ""
+  # By name. Each has its pods' namespace and labels, a port or a proxyKey, and perhaps a mode and an app.
+  # An enforced one reaches only DNS, Sluice, and what its `allow`, a list of NetworkPolicy rules, adds.
+  workloads: {}
+  # The hosts for which Istio is to route the workloads that have a port to Sluice.
+  istioHosts: []
 
 istio:
   # Injects Istio's sidecar, so that it starts before Sluice and stops after it.

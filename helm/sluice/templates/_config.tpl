@@ -33,6 +33,9 @@ shutdown: {delay: {{ .Values.shutdown.delaySeconds }}s, grace: {{ .Values.shutdo
 {{- if .Values.attach.enabled }}
 attach: {listen: "{{ $host }}:{{ .Values.ports.attach }}"}
 {{- end }}
+{{- if .Values.egress.caSecret }}
+egress: {{- include "sluice.egressConfig" . | nindent 2 }}
+{{- end }}
 {{- if include "sluice.tlsSecret" . }}
 tls: {certFile: /etc/sluice/tls/tls.crt, keyFile: /etc/sluice/tls/tls.key}
 {{- end }}

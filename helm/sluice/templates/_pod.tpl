@@ -68,6 +68,9 @@ volumeMounts:
   - {name: data, mountPath: /var/lib/sluice}
   - {name: tmp, mountPath: /tmp}
   {{- include "sluice.sharedMounts" $ | nindent 2 }}
+  {{- if and $.Values.egress.caSecret (contains "processor" $pool.roles) }}
+  - {name: egress-ca, mountPath: /etc/sluice/egress-ca, readOnly: true}
+  {{- end }}
   {{- range $index, $name := $.Values.secrets.files }}
   - {name: secret-{{ $index }}, mountPath: /etc/sluice/secrets/{{ $name }}, readOnly: true}
   {{- end }}

@@ -33,8 +33,10 @@ spec:
       {{- end }}
       {{- /* Wherever it is injected: an ordinary sidecar would start after Sluice, and stop before its calls end. */}}
       {{- $_ := set $annotations "sidecar.istio.io/nativeSidecar" "true" }}
-      {{- if $.Values.attach.enabled }}
-      {{- $_ := set $annotations "traffic.sidecar.istio.io/excludeInboundPorts" (toString $.Values.ports.attach) }}
+      {{- $attach := $.Values.attach.enabled | ternary (toString $.Values.ports.attach) "" }}
+      {{- $egress := empty $.Values.egress.caSecret | ternary "" (include "sluice.egressPorts" $) }}
+      {{- with list $attach $egress | compact | join "," }}
+      {{- $_ := set $annotations "traffic.sidecar.istio.io/excludeInboundPorts" . }}
       {{- end }}
       labels: {{- toYaml $labels | nindent 8 }}
       annotations: {{- toYaml $annotations | nindent 8 }}
@@ -84,6 +86,9 @@ spec:
         {{- end }}
         {{- with include "sluice.tlsSecret" $ }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if and $.Values.egress.caSecret (contains "processor" $pool.roles) }}
+        - {name: egress-ca, secret: {secretName: {{ quote $.Values.egress.caSecret }}}}
         {{- end }}
         {{- range $index, $name := $.Values.secrets.files }}
         - {name: secret-{{ $index }}, secret: {secretName: {{ quote $name }}}}
