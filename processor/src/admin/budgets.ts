@@ -2,6 +2,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { formatUsd, type PicoUsd } from "../base/money.ts";
 import { matchesPattern } from "../base/pattern.ts";
+import { OBSERVED_TEAM } from "../canonical/caller.ts";
 import type { Settings } from "../config/schema.ts";
 import { type BudgetSettings, NARROW_SCOPES } from "../config/sections/quota.ts";
 import type { BudgetSchema } from "../gen/sluice/admin/v1/usage_pb.ts";
@@ -31,7 +32,7 @@ export async function budgetsOf(books: Books, settings: Settings, teams?: readon
     if (!first) continue;
     const { startMs, endMs } = periodAt(first.budget.per, nowMs);
     const query = { fromMs: startMs, toMs: endMs, by: dimensionsOf(first.budget), only: ["cost"] } as const;
-    const rows = await totals(books, query);
+    const rows = (await totals(books, query)).filter((row) => row.team !== OBSERVED_TEAM);
     const byTeam = Map.groupBy(rows, (row) => row.team);
     for (const each of alike) {
       const { usd, per, atLimit, model = "", key = "", environment = "", tenant = "", user = "" } = each.budget;

@@ -1,4 +1,5 @@
 import { expect, test } from "@jest/globals";
+import { OBSERVED_TEAM } from "../canonical/caller.ts";
 import { describeQuotaContract, monthly } from "./contract.test-support.ts";
 import { periodAt } from "./periods.ts";
 import { World } from "./world.test-support.ts";
@@ -44,4 +45,12 @@ test.each([
   [{ limits: [{ concurrency: 1 }, { requestPerMinute: 1 }] }, /limits\[1\]\.requestPerMinute: is not a setting/],
 ])("names the mistake in %j", (team, message) => {
   expect(() => new World({ team })).toThrow(message);
+});
+
+test("calls that egress only observed use up no budget", async () => {
+  const world = new World({ top: { org: monthly(5) } });
+  world.record("old", "9", { team: OBSERVED_TEAM });
+  world.record("old", "3");
+  expect(await world.rush([await world.start()], 9)).toHaveLength(2);
+  await world.close();
 });
