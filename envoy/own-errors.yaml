@@ -29,7 +29,7 @@ mappers:
               name: envoy.access_loggers.extension_filters.cel
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
-                expression: "!(response.code_details in ['sluice', 'direct_response'])"
+                expression: $notOurAnswer
     headers_to_add: [$envoyErrorHeader]
     body_format_override:
       json_format:

@@ -6,4 +6,4 @@ typed_per_filter_config:
   envoy.filters.http.ext_proc:
     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExtProcPerRoute
     overrides:
-      grpc_initial_metadata: [$app]
+      grpc_initial_metadata: [{key: x-sluice-enforced, value: $app}]

@@ -35,6 +35,7 @@ const configWith = (mode: string, egress = {}) => ({
     leaked: { vendor: "anthropic", apiKey: WORKLOAD_ENV.ANTHROPIC_API_KEY },
   },
   models: { "*": { targets: [{ provider: "oa", model: "gpt-5" }] } },
+  org: { budget: { usd: 100, per: "month", atLimit: "overrun" } },
   teams: {
     shop: { apps: { web: {}, batch: {} } },
     broke: { budget: { usd: 0, per: "month", atLimit: "block" }, apps: { lab: {} } },
@@ -101,6 +102,15 @@ async function rowsOf(count: number, work: () => Promise<unknown>) {
     const added = (await rows()).filter((row) => Number.parseInt(row.id.replace("-", "").slice(0, 12), 16) >= sinceMs);
     return added.length >= count && added;
   });
+}
+
+async function callClaude() {
+  expect(await stage.runSdks(pods.redirected, ["bedrockClaude"])).toEqual(answered(["bedrockClaude"]));
+  const path = "/v1/projects/p/locations/us-central1/publishers/anthropic/models/claude-sonnet-4-6:rawPredict";
+  const body = { anthropic_version: "vertex-2023-10-16", max_tokens: 500, messages: [{ role: "user", content: "Hi" }] };
+  const request = ["--oauth2-bearer", WORKLOAD_ENV.VERTEX_TOKEN, "--json", JSON.stringify(body)];
+  const reply = await curl(pods.redirected, `https://${HOSTS.vertex}${path}`, ...request);
+  expect(JSON.parse(reply.body)).toMatchObject({ type: "message", content: [{ text: ANSWER }] });
 }
 
 async function reconfigure(config: object) {
@@ -194,6 +204,12 @@ describe("observe", () => {
     expect(workloads[0].keys[0]).toMatchObject({ fingerprint: fingerprint("sk-ant-stray"), provider: "leaked" });
   });
 
+  test("the org's budget does not count them", async () => {
+    const url = "http://127.0.0.1:4001/sluice.admin.v1.UsageService/ListBudgets";
+    const { budgets } = JSON.parse((await curl(stage.node, url, "--oauth2-bearer", ROOT_TOKEN, "--json", "{}")).body);
+    expect(budgets).toContainEqual(expect.objectContaining({ limitUsd: "100", spentUsd: "0" }));
+  });
+
   test("no key or prompt is kept, and nobody is charged back", async () => {
     const found = await stage.node.run([
       "grep",
@@ -231,6 +247,14 @@ describe("observe", () => {
     });
     expect(stream).toMatchObject({ app: "web", status: 200, estimated: true, tokens: { input: 19, output: 4 } });
     expect(refused).toMatchObject({ status: 429, costUsd: "0" });
+  });
+
+  test("Claude's own format is read on Bedrock and Vertex", async () => {
+    expect(await rowsOf(2, callClaude)).toMatchObject([
+      { model: "global.anthropic.claude-sonnet-4-6", estimated: false, costUsd: "0.006" },
+      // Vertex charges a tenth more in a region.
+      { model: "claude-sonnet-4-6", estimated: false, costUsd: "0.0066" },
+    ]);
   });
 
   test("a WebSocket passes", async () => {
@@ -359,6 +383,21 @@ describe("enforce", () => {
     expect(JSON.stringify(await stage.simulator("requests"))).not.toMatch(/stray/i);
   });
 
+  test("Claude's own format is served on Bedrock and Vertex", async () => {
+    expect(await rowsOf(2, callClaude)).toMatchObject([
+      { app: "web", model: "global.anthropic.claude-sonnet-4-6", servedBy: "oa/gpt-5" },
+      { app: "web", model: "claude-sonnet-4-6", servedBy: "oa/gpt-5" },
+    ]);
+    await stage.simulator("next", { fault: { kind: "reset", at: "mid-output" } });
+    expect((await stage.runSdks(pods.redirected, ["bedrockClaude"])).bedrockClaude).toMatch(
+      /^ModelStreamErrorException/,
+    );
+    await stage.simulator("next", { error: { status: 400, message: "Not so" } });
+    expect((await stage.runSdks(pods.redirected, ["bedrockClaude"])).bedrockClaude).toMatch(
+      /^ValidationException: .*Not so/,
+    );
+  });
+
   test("a workload's port names its app, whose budget applies", async () => {
     const reply = await chat(pods.overridden, "--connect-to", "::192.0.2.9:8444");
     expect(reply).toMatchObject({ status: 429, body: expect.stringContaining("insufficient_quota") });
@@ -366,7 +405,7 @@ describe("enforce", () => {
   });
 
   test("workloads behind one address keep their own modes, whatever headers they send", async () => {
-    const forged = ["-H", "x-sluice-app: shop/web", "-H", "x-sluice-observed: web"];
+    const forged = ["-H", "x-sluice-enforced: shop/web", "-H", "x-sluice-observed: web"];
     const call = (proxy: string) => chat(pods.proxied, "--proxy", proxy, "-i", ...forged);
     const replies = await Promise.all(
       Array.from({ length: 20 }, (_, n) => call(n % 2 ? PROXY_ENV.HTTPS_PROXY : PROXY)),

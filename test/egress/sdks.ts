@@ -1,6 +1,10 @@
 /** A workload. It names no base URL and knows of no gateway. It prints what each vendor's own SDK was answered. */
 import Anthropic from "@anthropic-ai/sdk";
-import { BedrockRuntimeClient, ConverseStreamCommand } from "@aws-sdk/client-bedrock-runtime";
+import {
+  BedrockRuntimeClient,
+  ConverseStreamCommand,
+  InvokeModelWithResponseStreamCommand,
+} from "@aws-sdk/client-bedrock-runtime";
 import { GoogleGenAI } from "@google/genai";
 import { OAuth2Client } from "google-auth-library";
 import OpenAI, { AzureOpenAI } from "openai";
@@ -42,6 +46,19 @@ const calls = {
       new ConverseStreamCommand({ modelId: "amazon.nova-pro-v1:0", messages: [turn] }),
     );
     return joined(stream, (event) => event.contentBlockDelta?.delta?.text).finally(() => client.destroy());
+  },
+  async bedrockClaude() {
+    const client = new BedrockRuntimeClient();
+    const body = JSON.stringify({ anthropic_version: "bedrock-2023-05-31", max_tokens: 500, messages });
+    const command = new InvokeModelWithResponseStreamCommand({
+      modelId: "global.anthropic.claude-sonnet-4-6",
+      body,
+      contentType: "application/json",
+    });
+    const events = (await client.send(command)).body;
+    return joined(events, ({ chunk }) => JSON.parse(new TextDecoder().decode(chunk?.bytes)).delta?.text).finally(() =>
+      client.destroy(),
+    );
   },
 };
 

@@ -10,13 +10,17 @@ export function bootstrap(plan: EnvoyPlan, files: EnvoyFiles): Config {
   const { server, attach, identity } = plan.settings;
   const proxy = proxyOf(plan);
   const envoyErrorHeader = template("envoy-error-header");
+  // The egress routes word their own refusals.
+  const notOurAnswer = ["sluice", ...(plan.egress ? ["direct_response"] : [])]
+    .map((details) => `response.code_details != '${details}'`)
+    .join(" && ");
   const shared = {
     idleTimeout: seconds(server.idleTimeout),
     routes: template("routes"),
     router: template("router"),
     http2: template("internal-http2"),
     envoyErrorHeader,
-    ownErrors: template("own-errors", { envoyErrorHeader }),
+    ownErrors: template("own-errors", { envoyErrorHeader, notOurAnswer }),
     clientTimeout: seconds(server.clientTimeout),
     connectTimeout: seconds(server.connectTimeout),
     circuitBreakers: template("circuit-breakers"),

@@ -50,8 +50,7 @@ export function tunnelRoutes({ settings: { hosts, tunnel } }: EgressPlan): Confi
 }
 
 function routesOf(workload: string, { mode, app }: WorkloadSettings, conditions?: Config[]): Config[] {
-  if (mode === "enforce")
-    return [template("egress/enforce-route", { conditions, app: app && { key: "x-sluice-app", value: app } })];
+  if (mode === "enforce") return [template("egress/enforce-route", { conditions, app: app ?? "*" })];
   const upgrades = [{ name: "upgrade", present_match: true }];
   return [
     template("egress/observe-route", { conditions, workload, cluster: "egress-upgraded", headers: upgrades }),

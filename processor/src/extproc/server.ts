@@ -72,7 +72,7 @@ export async function startProcessor(options: ProcessorOptions): Promise<Process
       void track(copy, recorded, closed);
       return copy;
     }
-    const app = egress && stream.label("x-sluice-app");
+    const app = egress && stream.label("x-sluice-enforced");
     const exchange = new EnvoyExchange(stream, opening, worker);
     void track(exchange, run(exchange, app ? egress.enforce(app) : options.handler), closed);
     return exchange;

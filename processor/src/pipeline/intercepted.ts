@@ -5,6 +5,7 @@ import { serveCaller, turnAway } from "./call.ts";
 import type { Exchange, Handler, ReplyListener } from "./exchange.ts";
 import { frontDoor } from "./front-door.ts";
 import type { Gateway } from "./gateway.ts";
+import { asMessagesExchange } from "./intercept-claude.ts";
 import { observer } from "./observe.ts";
 import { findRoute } from "./routes.ts";
 
@@ -18,19 +19,20 @@ export interface Sighting extends Pick<Exchange, "readBody" | "releaseBody"> {
 export interface Interception {
   /** Returns the listener for the copy of the reply, which is sure to hear an end or a failure. */
   observe(this: void, sighting: Sighting): { readonly listener: ReplyListener; readonly settled: Promise<void> };
-  /** The handler for a workload that is enforced as `TEAM/APP`. */
+  /** The handler for a workload that is enforced as `TEAM/APP`, or with `*` as whoever it proves to be. */
   enforce(app: string): Handler;
 }
 
 const NOT_LOADED = failure("overloaded", "This workload's app is still being loaded.", { retryAfterMs: 1000 });
 
 export function interception(gateway: Gateway): Interception {
-  const otherRequests = frontDoor(gateway);
+  const likeAnyRequest = frontDoor(gateway);
   return {
     observe: observer(gateway),
-    enforce: (appId) => async (exchange) => {
+    enforce: (appId) => async (original) => {
+      const exchange = asMessagesExchange(original);
       const route = findRoute(exchange.head);
-      if (!route) return otherRequests(exchange);
+      if (!route || appId === "*") return likeAnyRequest(exchange);
       const snapshot = gateway.snapshot();
       const [team = "", name = ""] = appId.split("/");
       const app = snapshot.teams.get(team)?.apps.get(name);
