@@ -30,6 +30,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   providers: async () => (await import("./admin-settings.ts")).registerEntries("provider"),
   models: async () => (await import("./admin-settings.ts")).registerEntries("model"),
   keys: async () => (await import("./keys.ts")).registerKeys,
+  prompts: async () => (await import("./prompts.ts")).registerPrompts,
+  payloads: async () => (await import("./payloads.ts")).registerPayloads,
   credentials: async () => (await import("./providers-admin.ts")).registerCredentials,
   budgets: async () => (await import("./budgets.ts")).registerBudgets,
   alerts: async () => (await import("./budgets.ts")).registerAlerts,
