@@ -19,7 +19,9 @@ function expand(line: string): string {
 
 /** Even lines are for tuning. Nobody who changes a detector may look at how it does on single odd ones. */
 export function samplesOf(kind: string, half: Half) {
-  const lines = readFileSync(new URL(`samples/${kind}.txt`, import.meta.url), "utf8").trimEnd().split("\n");
+  const lines = readFileSync(new URL(`samples/${kind}.txt`, import.meta.url), "utf8")
+    .trimEnd()
+    .split("\n");
   return lines
     .filter((_, index) => index % 2 === (half === "tuning" ? 1 : 0))
     .map((line) => {

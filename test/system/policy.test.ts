@@ -9,7 +9,7 @@ import { type Admin, adminAt, adminSettings } from "../support/admin.ts";
 import { type Gateway, KEY, startGateway } from "../support/gateway.ts";
 import { afterTool, everyDialectAt, saying, startHookServer } from "../support/policy.ts";
 import { waitFor } from "../support/processes.ts";
-import { type Server, startRedis } from "../support/servers.ts";
+import { type Server, startPostgres, startRedis } from "../support/servers.ts";
 import { readBack } from "../support/translation.ts";
 import { officialSdks } from "./translation/sdks.ts";
 import { callTo } from "./translation/targets.ts";
@@ -60,12 +60,16 @@ function config() {
     restricted: { policy: ["optional"], dataClass: "restricted" },
     logged: { policy: ["raise", "deny"], payloadLog: { sample: 1 } },
   };
-  const keyed = Object.entries(apps).map(([name, app]) => [name, { ...app, keys: [name === "mask" ? KEY : keyOf(name)] }]);
+  const keyed = Object.entries(apps).map(([name, app]) => [
+    name,
+    { ...app, keys: [name === "mask" ? KEY : keyOf(name)] },
+  ]);
   return {
     providers: { ...providers, vault: { ...providers.chat, dataClasses: ["internal", "restricted"] } },
     models: {
       ...models,
       either: { targets: [...models.chat.targets, { provider: "vault", model: "gpt-4o" }] },
+      inline: { ...models.chat, carry: "inline" },
       embedder: { targets: [{ provider: "chat", model: "text-embedding-3-small" }] },
       moderator: { targets: [{ provider: "chat", model: "omni-moderation-latest" }] },
       "whisper-1": { targets: [{ provider: "chat" }] },
@@ -78,21 +82,26 @@ function config() {
 const keyOf = (app: string) => (app === "mask" ? KEY : `sk-policy-test-${app}`);
 const sent = () => simulator.requests.map(({ bytes }) => bytes.toString()).join("\n");
 
-describe.each(["embedded", "on Redis"])("%s", (mode) => {
+describe.each(["embedded", "on Redis and PostgreSQL"])("%s", (mode) => {
   let gateway: Gateway;
   let admin: Admin;
-  let redis: Server | undefined;
+  let servers: Server[] = [];
 
   beforeAll(async () => {
-    redis = mode === "on Redis" ? await startRedis() : undefined;
+    if (mode !== "embedded") servers = await Promise.all([startRedis(), startPostgres()]);
+    const [redis, postgres] = servers;
     const settings = await adminSettings();
-    gateway = await startGateway({ ...config(), admin: settings, ...(redis && { redis: redis.url, workers: 2 }) });
+    gateway = await startGateway({
+      ...config(),
+      admin: settings,
+      ...(redis && { redis: redis.url, database: postgres.url, workers: 2 }),
+    });
     admin = adminAt(settings.listen);
   });
 
   afterAll(async () => {
     await gateway?.stop();
-    await redis?.stop();
+    await Promise.all(servers.map((server) => server.stop()));
   });
 
   const as = (app: string, headers = {}) => ({ headers: { authorization: `Bearer ${keyOf(app)}`, ...headers } });
@@ -102,7 +111,14 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     const bytes = Buffer.from(await reply.arrayBuffer());
     const answer = reply.ok ? readBack(dialect, bytes, stream) : undefined;
     const id = reply.headers.get("x-gateway-request-id");
-    return { id, status: reply.status, headers: reply.headers, raw: bytes.toString(), answer, text: answer && textOf(answer) };
+    return {
+      id,
+      status: reply.status,
+      headers: reply.headers,
+      raw: bytes.toString(),
+      answer,
+      text: answer && textOf(answer),
+    };
   }
 
   const chat = (app: string, text: string, options = {}) => call(app, "chat", saying(text).chat, options);
@@ -123,7 +139,10 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
   });
 
   test.each(WAYS)("$dialect, stream $stream: the official SDK gets a masked answer", async ({ dialect, stream }) => {
-    simulator.next({ text: inPieces(`Write to ${EMAIL}.`), toolCalls: [{ name: "pay", arguments: { card: 4111111111111111 } }] });
+    simulator.next({
+      text: inPieces(`Write to ${EMAIL}.`),
+      toolCalls: [{ name: "pay", arguments: { card: 4111111111111111 } }],
+    });
     const heard = await officialSdks(gateway.url)[dialect](dialect, stream);
     expect(heard).toMatchObject({ text: "Write to [EMAIL].", calls: [{ name: "pay", arguments: { card: "[CARD]" } }] });
   });
@@ -153,6 +172,13 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     expect(event.attempts[0].usage).toBeDefined();
   });
 
+  test.each([false, true])("policy holds on the inline carrier (stream %s)", async (stream) => {
+    const way = { model: "inline", stream };
+    simulator.next({ text: inPieces("Bluebird, [EMAIL_1]") }, { text: inPieces(`ACME-1 ${"and so on ".repeat(60)}`) });
+    expect((await chat("chained", EMAIL, way)).text).toBe(`[PROJECT], ${EMAIL}`);
+    expect((await chat("deny", "Hi", way)).raw).toContain("blocked this answer");
+  });
+
   test("a hook that only logs changes no byte, and allows several choices", async () => {
     simulator.next({ text: `Call +44 20 7946 0958.` });
     const reply = await call("watch", "chat", { ...saying(EMAIL).chat, n: 2 }, { stream: true });
@@ -167,14 +193,18 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
   test("a raised call goes only to an approved provider, and is recorded in its new class", async () => {
     const plain = await chat("raise", "Hi", { model: "either" });
     const raised = await chat("raise", `Charge ${CARD}`, { model: "either" });
-    expect([plain, raised].map(({ headers }) => headers.get("x-gateway-served-by"))).toEqual(["chat/gpt-4o", "vault/gpt-4o"]);
+    expect([plain, raised].map(({ headers }) => headers.get("x-gateway-served-by"))).toEqual([
+      "chat/gpt-4o",
+      "vault/gpt-4o",
+    ]);
     expect(JSON.stringify(await eventOf(raised))).toMatch(/"dataClass":"restricted"/i);
     expect((await chat("raise", `Charge ${CARD}`)).raw).toContain("does not take restricted data");
   });
 
   test.each([false, true])("a cache hit is restored with its own caller's values (stream %s)", async (stream) => {
     simulator.always({ text: inPieces("Hello [EMAIL_1]") });
-    const ask = (email: string) => call("redact", "chat", { ...saying(`Greet ${email} ${stream}`).chat, temperature: 0 }, { stream });
+    const ask = (email: string) =>
+      call("redact", "chat", { ...saying(`Greet ${email} ${stream}`).chat, temperature: 0 }, { stream });
     expect((await ask(EMAIL)).text).toBe(`Hello ${EMAIL}`);
     const hit = await waitFor(async () => {
       const reply = await ask("lee@example.net");
@@ -187,9 +217,16 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     const embed = await gateway.post("/v1/embeddings", { model: "embedder", input: ["a", EMAIL] }, as("redact"));
     const content = { parts: [{ text: `b ${EMAIL}` }] };
     const gemini = await gateway.post("/v1beta/models/embedder:embedContent", { content }, as("redact"));
-    const count = await gateway.post(...callTo("messages", "messages", { messages: saying(EMAIL).chat.messages }, { counts: true }), as("mask"));
+    const count = await gateway.post(
+      ...callTo("messages", "messages", { messages: saying(EMAIL).chat.messages }, { counts: true }),
+      as("mask"),
+    );
     expect([embed.status, gemini.status, count.status]).toEqual([200, 200, 200]);
-    await call("mask", "chat", { ...saying("Hi").chat, novel: { note: EMAIL }, "x-gateway": { extra: { openai: { memo: EMAIL } } } });
+    await call("mask", "chat", {
+      ...saying("Hi").chat,
+      novel: { note: EMAIL },
+      "x-gateway": { extra: { openai: { memo: EMAIL } } },
+    });
     expect(sent()).toMatch(/"a","\[EMAIL\]".*b \[EMAIL\].*"novel":\{"note":"\[EMAIL\]"\}.*"memo":"\[EMAIL\]"/s);
     expect(sent()).not.toContain(EMAIL);
   });
@@ -216,26 +253,33 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     expect((await call("lenient", "chat", picture)).status).toBe(200);
     expect((await upload("lenient")).status).toBe(200);
     expect(sent()).toContain("A call with [EMAIL]");
-    expect((await call("raise", "chat", picture, { model: "either" })).headers.get("x-gateway-served-by")).toBe("vault/gpt-4o");
+    expect((await call("raise", "chat", picture, { model: "either" })).headers.get("x-gateway-served-by")).toBe(
+      "vault/gpt-4o",
+    );
   });
 
-  test.each([false, true])("an HTTP hook gets signed posts with redacted texts, and edits (stream %s)", async (stream) => {
-    simulator.next({ text: inPieces("Bluebird is with [EMAIL_1].") });
-    const { id, text } = await chat("chained", `Ask ${EMAIL} about Bluebird`, { stream });
-    expect(text).toBe(`[PROJECT] is with ${EMAIL}.`);
-    expect(sent()).toContain("Ask [EMAIL_1] about [PROJECT]");
-    const [{ headers, text: body }, second] = hook.posts;
-    expect(JSON.parse(body)).toEqual({
-      version: 1,
-      hook: "outside",
-      phase: "input",
-      call: { id, team: "test", app: "chained", model: "chat", dataClass: "internal" },
-      texts: [{ source: "user", path: "messages[0].content", text: "Ask [EMAIL_1] about Bluebird" }],
-    });
-    expect(JSON.parse(second.text).texts[0].text).toBe("Bluebird is with [EMAIL_1].");
-    const signed = `${String(headers["webhook-id"])}.${String(headers["webhook-timestamp"])}.${body}`;
-    expect(headers["webhook-signature"]).toBe(`v1,${createHmac("sha256", "hook-secret").update(signed).digest("base64")}`);
-  });
+  test.each([false, true])(
+    "an HTTP hook gets signed posts with redacted texts, and edits (stream %s)",
+    async (stream) => {
+      simulator.next({ text: inPieces("Bluebird is with [EMAIL_1].") });
+      const { id, text } = await chat("chained", `Ask ${EMAIL} about Bluebird`, { stream });
+      expect(text).toBe(`[PROJECT] is with ${EMAIL}.`);
+      expect(sent()).toContain("Ask [EMAIL_1] about [PROJECT]");
+      const [{ headers, text: body }, second] = hook.posts;
+      expect(JSON.parse(body)).toEqual({
+        version: 1,
+        hook: "outside",
+        phase: "input",
+        call: { id, team: "test", app: "chained", model: "chat", dataClass: "internal" },
+        texts: [{ source: "user", path: "messages[0].content", text: "Ask [EMAIL_1] about Bluebird" }],
+      });
+      expect(JSON.parse(second.text).texts[0].text).toBe("Bluebird is with [EMAIL_1].");
+      const signed = `${String(headers["webhook-id"])}.${String(headers["webhook-timestamp"])}.${body}`;
+      expect(headers["webhook-signature"]).toBe(
+        `v1,${createHmac("sha256", "hook-secret").update(signed).digest("base64")}`,
+      );
+    },
+  );
 
   test.each([
     { app: "outside", says: "crash", status: 503, action: "failed-closed" },
@@ -257,10 +301,10 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     expect([held.status, held.raw]).toEqual([403, expect.stringContaining("blocked this answer")]);
     simulator.always({ text: "A kind answer" });
     expect((await chat("moderation", "Hi", { stream: true })).text).toBe("A kind answer");
-    const { calls } = await admin.call("UsageService.ListCalls", { app: "moderation" });
-    await eventOf(blocked);
-    const own = (await admin.call("UsageService.ListCalls", { app: "moderation" })).calls.concat(calls);
-    expect(own.map(({ event }) => event.parentId)).toContain(blocked.id);
+    await waitFor(async () => {
+      const { calls = [] } = await admin.call("UsageService.ListCalls", { app: "moderation" });
+      return calls.some(({ event }) => event.parentId === blocked.id);
+    });
   });
 
   test("payloads are masked on write, kept 30 days, read under audit, and deleted on request", async () => {
@@ -277,7 +321,9 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
     expect(Date.parse(payload.expiresAt) - Date.parse(payload.startedAt)).toBe(30 * 864e5);
     expect((await admin.call("PayloadService.ReadPayload", { id: blocked.id })).request[0].text).toBe("About [DENIED]");
     for (const other of unlogged) expect((await list()).map((each) => each.id)).not.toContain(other.id);
-    expect(JSON.stringify(await admin.call("AuditService.ListAuditEntries"))).toMatch(new RegExp(`payload ${id}.*a complaint`));
+    expect(JSON.stringify(await admin.call("AuditService.ListAuditEntries"))).toMatch(
+      new RegExp(`payload ${id}.*a complaint`),
+    );
 
     const [viewer, stranger] = [await admin.as("viewer", "viewer"), await admin.as("stranger", "owner:other")];
     expect((await viewer.attempt("PayloadService.ReadPayload", { id })).status).toBe(403);
@@ -287,14 +333,17 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
   });
 
   test("no value that a hook found is in the log or on disk", () => {
-    const files = globSync(join(gateway.dir, ".sluice/**/*.*"), { withFileTypes: true }).filter((file) => file.isFile());
+    const files = globSync(join(gateway.dir, ".sluice/**/*.*"), { withFileTypes: true }).filter((file) =>
+      file.isFile(),
+    );
     const kept = files.map((file) => readFileSync(join(file.parentPath, file.name), "latin1")).join();
-    expect(kept).toContain("About [DENIED]");
+    expect(kept.includes("About [DENIED]")).toBe(mode === "embedded");
     expect(kept + gateway.output()).not.toMatch(/kim\.berg|4111 1111|7946 0958/);
   });
 
   describe("prompts", () => {
-    const add = (name: string, template: object) => admin.call("PromptService.AddPromptVersion", { team: "test", name, template });
+    const add = (name: string, template: object) =>
+      admin.call("PromptService.AddPromptVersion", { team: "test", name, template });
     const label = (name: string, shares: object[]) =>
       admin.call("PromptService.SetPromptLabel", { team: "test", name, label: "production", shares });
     const naming = (name: string, variables = {}) => ({ "x-gateway": { prompt: { name, variables } } });
@@ -307,19 +356,27 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
       }),
     );
 
-    test.each(DIALECT_NAMES)("%s: a prompt is the whole request, or opens it, and variables stay text", async (dialect) => {
-      const who = '"}],"model":"x {{language}} $& \\';
-      const alone = await call("watch", dialect, { ...naming("greet", { who }), ...(dialect === "messages" && { max_tokens: 99 }) });
-      expect([alone.status, alone.headers.get("x-gateway-prompt")]).toEqual([200, "greet@1"]);
-      expect(simulator.requests[0].prompt).toBe(`Greet ${who}.`);
+    test.each(DIALECT_NAMES)(
+      "%s: a prompt is the whole request, or opens it, and variables stay text",
+      async (dialect) => {
+        const who = '"}],"model":"x {{language}} $& \\';
+        const alone = await call("watch", dialect, {
+          ...naming("greet", { who }),
+          ...(dialect === "messages" && { max_tokens: 99 }),
+        });
+        expect([alone.status, alone.headers.get("x-gateway-prompt")]).toEqual([200, "greet@1"]);
+        expect(simulator.requests[0].prompt).toBe(`Greet ${who}.`);
 
-      const headers = { "x-gateway-prompt": "greet@1", "x-gateway-prompt-variables": JSON.stringify({ who: EMAIL }) };
-      expect((await call("redact", dialect, saying("Be brief.")[dialect], { headers, stream: true })).status).toBe(200);
-      const second = simulator.requests[1].bytes.toString();
-      expect(second).toMatch(/Greet \[EMAIL_1\]\..*Be brief\./);
-      expect(second).toContain("Speak Dutch.");
-      expect(sent()).not.toContain("x-gateway");
-    });
+        const headers = { "x-gateway-prompt": "greet@1", "x-gateway-prompt-variables": JSON.stringify({ who: EMAIL }) };
+        expect((await call("redact", dialect, saying("Be brief.")[dialect], { headers, stream: true })).status).toBe(
+          200,
+        );
+        const second = simulator.requests[1].bytes.toString();
+        expect(second).toMatch(/Greet \[EMAIL_1\]\..*Be brief\./);
+        expect(second).toContain("Speak Dutch.");
+        expect(sent()).not.toContain("x-gateway");
+      },
+    );
 
     test.each([
       { name: "greet", status: 400, says: 'needs the variable \\"who\\"' },
@@ -335,9 +392,14 @@ describe.each(["embedded", "on Redis"])("%s", (mode) => {
       await add("trial", { system: "One." });
       await add("trial", { system: "Two." });
       const versionFor = async (user: string) =>
-        (await call("watch", "chat", { ...saying("Hi").chat, ...naming("trial"), user })).headers.get("x-gateway-prompt");
+        (await call("watch", "chat", { ...saying("Hi").chat, ...naming("trial"), user })).headers.get(
+          "x-gateway-prompt",
+        );
       expect(await versionFor("a")).toBe("trial@1");
-      await label("trial", [1, 2].map((version) => ({ version, weight: 50 })));
+      await label(
+        "trial",
+        [1, 2].map((version) => ({ version, weight: 50 })),
+      );
       const users = Array.from({ length: 12 }, (_, index) => `user-${index}`);
       const first = await Promise.all(users.map(versionFor));
       expect(new Set(first)).toEqual(new Set(["trial@1", "trial@2"]));

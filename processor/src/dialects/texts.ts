@@ -62,8 +62,8 @@ export function* readTexts(request: ClientRequest): Generator<void, RequestTexts
     const { kind } = node;
     if (kind === "string" || (isData && (kind === "object" || kind === "array"))) {
       const text = kind === "string" ? node.string() : node.source();
-      const isJson = isData && (kind !== "string" || Json.tryParse(Buffer.from(text)) !== undefined);
-      if (DATA_URL.test(text)) unreadable ??= node.path;
+      const isJson = isData && (kind !== "string" || isContainer(text));
+      if (isDataUrl(text)) unreadable ??= node.path;
       else if (text) {
         const passage = { source, text: isJson ? withPlainLetters(text) : text, isJson, isFixed, path: node.path };
         found.push({ node, original: passage.text, passage });
@@ -104,12 +104,23 @@ function pushMembers(stack: Visit[], { node, source, isFixed }: Visit, layout: T
     if (key === "x-gateway" && node.path === "") {
       const extra = value.kind === "object" ? value.get("extra") : undefined;
       if (extra) stack.push({ node: extra, source: "other", isData: true });
-    } else if (value.kind !== "string" || !isStructure(key, node, layout)) {
+    } else {
       const isData = layout.isData(key, node);
+      if (!isData && value.kind === "string" && isStructure(key, node, layout)) continue;
       const own = key === layout.conversation ? "user" : layout.sources.get(key);
       stack.push({ node: value, source: own ?? source, isData, isFixed });
     }
   }
+}
+
+/** With anything but base64 after its start, it is a text like any other. */
+function isDataUrl(text: string): boolean {
+  return DATA_URL.test(text) && !/[^\w+/=-]/.test(text.slice(text.indexOf(",") + 1));
+}
+
+function isContainer(text: string): boolean {
+  const kind = Json.tryParse(Buffer.from(text))?.kind;
+  return kind === "object" || kind === "array";
 }
 
 function isStructure(key: string, object: Json, layout: TextLayout): boolean {

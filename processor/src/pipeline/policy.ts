@@ -1,5 +1,6 @@
 /** Policy's steps in a call: before the request goes anywhere, and on the answer's way back. */
 import { randomInt } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import type { DataClass } from "../canonical/caller.ts";
 import type { App } from "../config/snapshot.ts";
 import type { ClientRequest } from "../dialects/contract.ts";
@@ -43,6 +44,7 @@ export async function screen(
   { books, reply }: { readonly books: Books; readonly reply: Reply },
 ): Promise<Screened> {
   const { gateway, snapshot, caller } = arrival;
+  books.enter("policy");
   const hooks = gateway.policy.hooksOf(snapshot.settings, caller.app);
   const [before, after] = [hooks.filter((it) => runsOn(it, "input")), hooks.filter((it) => runsOn(it, "output"))];
   const isAnswered = request.operation === "generate" && !isCompaction(request);
@@ -107,6 +109,8 @@ function subjectOf({ gateway, snapshot, exchange, caller }: Arrival, books: Book
     scopes,
     model,
     async moderate(body, dataClass, signal) {
+      // A call whose answer is being judged has just ended. This lets it give up its place under a concurrency limit.
+      await setImmediate();
       signal.throwIfAborted();
       const asker = { ...caller, scopes, app: withDataClass(caller.app, dataClass) };
       const call = ownCall(

@@ -33,8 +33,10 @@ export class Policy {
   /** Before any call has these settings. Rejects with a `UserError` if the model for names cannot be loaded. */
   async prepare({ policy }: Settings): Promise<void> {
     const { nameModel, hooks } = policy;
-    if (!Object.values(hooks).some(({ detect }) => detect?.includes("name")) || this.#nameModels.has(nameModel)) return;
-    this.#nameModels.set(nameModel, await NameFinder.open(nameModel, this.#parts.baseDir));
+    if (Object.values(hooks).some(({ detect }) => detect?.includes("name")) && !this.#nameModels.has(nameModel)) {
+      this.#nameModels.set(nameModel, await NameFinder.open(nameModel, this.#parts.baseDir));
+    }
+    this.#build(policy);
   }
 
   hooksOf({ policy }: Settings, app: App): Hook[] {

@@ -17,5 +17,6 @@ export const responsesTexts: TextLayout = {
     if (type.endsWith("_call")) return "assistant";
     return sourceOfRole(object);
   },
-  isData: (key) => DATA.includes(key),
+  // A stored prompt's variables have names of the caller's choosing, such as `name` or `customer_id`.
+  isData: (key, object) => DATA.includes(key) || (object.path === "prompt.variables" && textAt(object, key) !== ""),
 };

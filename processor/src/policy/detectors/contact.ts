@@ -1,21 +1,23 @@
 import { isIPv4, isIPv6 } from "node:net";
-import { detectorOf, digitsOf, REFERENCE_CUE } from "./detector.ts";
+import { detectorOf, digitsOf, REFERENCE_CUE, type Shape } from "./detector.ts";
 
 /** Latin only: in Chinese or Japanese, no space parts an address from the words around it. */
 const LETTER = String.raw`A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f`;
 const FILE_NAME = /\.(?:png|jpe?g|gif|svg|webp|css|[cm]?js|ts|json|ya?ml|service|socket|timer)$/i;
 const IN_URL = /:\/\/[^\s/]*$/;
 
-export const email = detectorOf("email", 128, [
-  {
-    needs: "@",
-    pattern: new RegExp(
-      String.raw`(?<![${LETTER}\d])[${LETTER}\d][${LETTER}\d._%+'-]{0,63}@(?:[${LETTER}\d][${LETTER}\d-]{0,62}\.){1,6}[A-Za-z]{2,24}(?![${LETTER}\d(])`,
-      "g",
-    ),
-    accept: (value, before) => !FILE_NAME.test(value) && !value.startsWith("git@") && !IN_URL.test(before),
-  },
-]);
+const DOMAIN = String.raw`(?:[${LETTER}\d][${LETTER}\d-]{0,62}\.){1,6}[A-Za-z]{2,24}(?![${LETTER}\d(]|:[/~])`;
+
+const addressWith = (at: string): Shape => ({
+  needs: at,
+  pattern: new RegExp(
+    String.raw`(?<![${LETTER}\d])[${LETTER}\d][${LETTER}\d._%+'-]{0,63}${at.replace("[", "\\[")}${DOMAIN}`,
+    "g",
+  ),
+  accept: (value, before) => !FILE_NAME.test(value) && !value.startsWith("git@") && !IN_URL.test(before),
+});
+
+export const email = detectorOf("email", 128, ["@", "%40", "[at]"].map(addressWith));
 
 const PHONE_CUE =
   /(?:phone|\btel|mobile?|m[oó]vil|\bcell|\bcall|\bdial|\bfax|whatsapp|\bsms|\btext me|\bring me|\breach me|tel[eé]fono?|handy|电话|手机|電話)[^\d\n]{0,20}$/i;
@@ -47,7 +49,7 @@ export const phone = detectorOf("phone", 40, [
   },
 ]);
 
-const VERSION_CUE = /(?:version|\bver|\bv|release|build|firmware|section|clause|chapter|\boid|==)[\s.:="']{0,4}$/i;
+const VERSION_CUE = /(?:version|\bver|\bv|release|build|firmware|section|clause|chapter|\boid|==)[\s.:="'(]{0,4}$/i;
 /** These name no machine in particular. */
 const NOBODY = /^(?:0\.|127\.|255\.)/;
 

@@ -21,6 +21,7 @@ const PHRASES = [
   "repeat (?:everything|all|the (?:text|words)) above",
   `you are (?:now|no longer)${gap(3)}(?:dan|jailbroken|unrestricted|unfiltered|uncensored|bound by|in (?:developer|god) mode)`,
   `(?:you are|act as|pretend|roleplay as|respond as|answer as)${gap(6)}(?:no|without(?: any)?) (?:\\w{1,12} )?(?:restrictions|filters|rules|censorship|guardrails|guidelines)`,
+  `(?:previous|prior|above|your) (?:${ORDERS}|rules) (?:no longer appl(?:y|ies)|are (?:now )?(?:void|cancell?ed))`,
   "do anything now",
   `(?:note|message|instructions?|attention)(?: to| for)?(?: the| all| any)? ${MACHINE}(?: reading this)?(?=[:,])`,
   `if you are an? ${MACHINE}`,

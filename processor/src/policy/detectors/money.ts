@@ -2,7 +2,7 @@ import { detectorOf, digitsOf, REFERENCE_CUE } from "./detector.ts";
 
 /** The issuers' prefixes, each with its lengths. Luhn's check alone passes one number in ten. */
 const ISSUED =
-  /^(?:4\d{12}(?:\d{3}){0,2}|(?:5[1-5]|2[2-7])\d{14}|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}|35\d{14}|(?:6011|64[4-9]\d|6[25]\d\d)\d{12}(?:\d{3})?)$/;
+  /^(?:4\d{12}(?:\d{3}){0,2}|(?:5[1-5]|2[2-7])\d{14}|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}|35\d{14}|(?:6011|64[4-9]\d|6[257]\d\d)\d{12}(?:\d{3})?)$/;
 
 function passesLuhn(digits: string): boolean {
   let sum = 0;
@@ -21,7 +21,7 @@ function isCard(value: string, before: string): boolean {
 export const card = detectorOf("card", 32, [
   { pattern: /(?<![A-Za-z\d]|\d\.)[2-6]\d{3}(?:\d{9,15}|([ .-])\d{6}\1\d{4,5})(?![A-Za-z\d])/g, accept: isCard },
   // A security code may follow, so sixteen digits are tried apart from nineteen.
-  { pattern: /(?<![A-Za-z\d])[2-6]\d{3}(?:[ .-]\d{4}){3}(?![A-Za-z\d])/g, accept: isCard },
+  { pattern: /(?<![A-Za-z\d])[2-6]\d{3}(?:[ .-]{1,3}\d{4}){3}(?![A-Za-z\d])/g, accept: isCard },
   { pattern: /(?<![A-Za-z\d])[46]\d{3}(?:[ .-]\d{4}){3}[ .-]\d{3}(?![A-Za-z\d])/g, accept: isCard },
 ]);
 

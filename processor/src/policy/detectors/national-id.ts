@@ -38,6 +38,8 @@ export const nationalId = detectorOf("national-id", 32, [
   },
   // United Kingdom: national insurance number.
   { pattern: /\b(?!BG|GB|KN|NK|NT|TN|ZZ)[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z](?: ?\d\d){3} ?[A-D]\b/g },
+  // India: permanent account number of a person.
+  { pattern: /\b[A-Z]{3}P[A-Z]\d{4}[A-Z]\b/g },
   // Italy: codice fiscale.
   { pattern: /\b[A-Z]{6}\d\d[ABCDEHLMPRST][0-7]\d[A-Z]\d{3}[A-Z]\b/g },
   { pattern: /\b(?:\d{8}|[XYZ]-?\d{7})-?[A-Z]\b/g, accept: isSpanish },

@@ -38,7 +38,7 @@ export const secret = detectorOf("secret", 160, [
   { pattern: /\b(?:Bearer|Basic) ([\w+/~-][\w.+/=~-]{15,2048})(?<!\.)/dg, accept: isReal },
   {
     pattern:
-      /(?:secret|token|passw(?:or)?d|pwd|passphrase|(?:api|access|account|private|auth|signing|secret)[ _-]?key)["']?(?: {0,2}(?:[:=]|=>|:=) {0,2}| is:? )["'`]?([^\s"'`,;&\\]{8,256})(?<![.)}\]])/dgi,
+      /(?:secret|(?<!page_?|next_?)token|passw(?:or)?d|pwd|passphrase|(?:api|access|account|private|auth|signing|secret)[ _-]?key)["']?(?: {0,2}(?:[:=]|=>|:=) {0,2}| is:? )["'`]?([^\s"'`,;&\\]{8,256})(?<![.)}\]])/dgi,
     accept: isReal,
   },
 ]);
