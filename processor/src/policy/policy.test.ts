@@ -200,7 +200,7 @@ describe("requests", () => {
 
   test("JSON stays valid whatever spans are reported", () => {
     const spans = fc.array(fc.tuple(fc.nat(80), fc.integer({ min: 1, max: 30 })));
-    fc.assert(
+    return fc.assert(
       fc.property(fc.json({ stringUnit: "binary-ascii" }), spans, (text, pairs) => {
         const findings = disjoint(pairs.map(([start, length]) => ({ kind: "x", start, end: start + length })));
         expect(() => JSON.parse(replaced({ text, isJson: true }, findings, mask))).not.toThrow();
