@@ -43,8 +43,8 @@ const MAX_EDIT_WORDS = 2;
 function read(text: string): Text {
   const plain = text
     .normalize("NFKC")
-    .replace(/n['’]t\b/gi, " not")
-    .replace(/\bcannot\b/gi, "can not");
+    .replace(/\bcan(?:not|['’]t)\b/gi, "can not")
+    .replace(/n['’]t\b/gi, " not");
   const words: Word[] = [];
   let opensSentence = true;
   for (const [written] of plain.matchAll(TOKEN)) {

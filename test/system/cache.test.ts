@@ -1,0 +1,414 @@
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
+import * as fc from "fast-check";
+import { DIALECT_NAMES } from "../../processor/src/canonical/dialect-name.ts";
+import { Gate, type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
+import { type Gateway, startGateway } from "../support/gateway.ts";
+import { waitFor } from "../support/processes.ts";
+import { inspect } from "../support/redis.ts";
+import { type Server, startRedis } from "../support/servers.ts";
+import { HELLO, readBack } from "../support/translation.ts";
+import { callTo, modelAt, providerAt } from "./translation/targets.ts";
+
+let simulator: Simulator;
+let serial = 0;
+let tenant: string;
+
+beforeAll(async () => void (simulator = await startSimulator()));
+afterAll(() => simulator.close());
+beforeEach(() => {
+  simulator.reset();
+  tenant = `tenant-${serial++}`;
+});
+
+function config(more: object, switchedOff = false) {
+  const dataClasses = ["internal", "confidential", "restricted"];
+  const price = { input: 2, output: 10, cacheRead: 0.2, cacheWrite: 2.5 };
+  const at = (provider: string, model = "gpt-4o") => ({ provider, model, price });
+  const semantic = { models: ["m"], embeddingModel: "embed", threshold: 0.75, timeout: "20s" };
+  const apps = {
+    app: {},
+    other: {},
+    north: { cache: { group: "shared" } },
+    south: { cache: { group: "shared" } },
+    pinned: { cache: { group: "shared" }, pin: { pair: "spare" } },
+    off: { cache: { disabled: true } },
+    confidential: { dataClass: "confidential" },
+    restricted: { dataClass: "restricted" },
+    limited: { limits: { concurrency: 1, each: "tenant" } },
+    thrifty: { budget: { usd: 0, per: "day", atLimit: { downgrade: "free" } } },
+    similar: { cache: { semantic }, models: ["m", "pair"] },
+    european: { cache: { semantic }, regions: "eu-*" },
+  };
+  return {
+    providers: {
+      ...Object.fromEntries(DIALECT_NAMES.map((name) => [name, { ...providerAt(simulator.url, name), dataClasses }])),
+      main: { ...providerAt(simulator.url, "chat"), dataClasses, region: "eu-west", disabled: switchedOff },
+      spare: providerAt(simulator.url, "chat"),
+    },
+    models: {
+      ...Object.fromEntries(DIALECT_NAMES.map((name) => [name, modelAt(name, name)])),
+      m: { targets: [at("main")], attempts: 1 },
+      pair: { targets: [at("main"), at("spare")] },
+      free: { targets: [{ ...at("spare"), price: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }] },
+      brief: { targets: [at("main")], cache: { ttl: "200ms" } },
+      never: { targets: [at("main")], cache: { ttl: 0 } },
+      embed: { targets: [at("spare", "text-embedding-3-small")] },
+      marked: { targets: [at("messages", "claude-sonnet-4-5"), at("converse", "anthropic.claude-sonnet-4-5")], cache: { marks: "5m" } },
+    },
+    teams: { t: { apps: Object.fromEntries(Object.entries(apps).map(([name, app]) => [name, { keys: [`key-${name}`], ...app }])) } },
+    cache: { timeout: "20s", maxAnswerSize: "64KB" },
+    ...more,
+  };
+}
+
+describe.each(["embedded", "on Redis"])("%s", (kind) => {
+  let redis: Server | undefined;
+  let gateways: Gateway[] = [];
+  let turn = 0;
+  const shared = () => (redis ? { redis: { url: redis.url, timeout: "20s" }, workers: 1 } : {});
+
+  beforeAll(async () => {
+    redis = kind === "embedded" ? undefined : await startRedis();
+    gateways = await Promise.all((redis ? [1, 2] : [1]).map(() => startGateway(config(shared()))));
+  });
+
+  afterAll(async () => {
+    await Promise.all(gateways.map((gateway) => gateway.stop()));
+    await redis?.stop();
+  });
+
+  /** Each call goes to the next replica. */
+  async function post(path: string, body: object, { app = "app", signal = undefined, ...headers } = {}) {
+    const gateway = gateways[turn++ % gateways.length];
+    const all = { authorization: `Bearer key-${app}`, "x-gateway-tenant": tenant, ...headers };
+    const reply = await gateway.post(path, body, { headers: all, signal });
+    const bytes = Buffer.from(await reply.arrayBuffer());
+    return {
+      status: reply.status,
+      headers: reply.headers,
+      cache: reply.headers.get("x-gateway-cache"),
+      bytes,
+      json: () => JSON.parse(bytes.toString()),
+      row: () => gateway.row(reply),
+      gateway,
+    };
+  }
+  const user = (content: string) => ({ role: "user", content });
+  const ask = (fields: object = {}, headers?: object) =>
+    post("/v1/chat/completions", { model: "m", messages: [user("Hello")], temperature: 0, ...fields }, headers);
+  const twice = async (fields?: object, headers?: object) => [(await ask(fields, headers)).cache, (await ask(fields, headers)).cache];
+  const reconfigure = (settings: object) =>
+    Promise.all(
+      gateways.map(async (gateway) => {
+        const seen = gateway.output().length;
+        gateway.saveConfig(settings);
+        await waitFor(() => /config.*(applied|reloaded)|(applied|reloaded).*config/i.test(gateway.output().slice(seen)));
+      }),
+    );
+
+  describe("the exact cache", () => {
+    test("a hit is the miss's bytes, costs nothing, and records what it saved", async () => {
+      simulator.next({ usage: { input: 100, output: 50 } });
+      const [miss, hit] = [await ask(), await ask({ user: "someone else" })];
+      expect([miss.cache, hit.cache, simulator.received]).toEqual(["miss", "exact", 1]);
+      expect(hit.bytes).toEqual(miss.bytes);
+      expect(Object.fromEntries(hit.headers)).toMatchObject({ "x-gateway-cost-usd": "0", "x-gateway-attempts": "0", "x-gateway-served-by": "main/gpt-4o" });
+      expect(await hit.row()).toMatchObject({ cache: "exact", costUsd: "0", cacheSavedUsd: "0.0007", tokens: { input: 0, output: 0 } });
+    });
+
+    test("a hit folds to the same message as its miss, and never crosses a scope", async () => {
+      const text = fc.array(fc.constantFrom("a", " ", "\n", '"', "é", "🙂", "data: "), { maxLength: 5 }).map((pieces) => `<${pieces.join("")}>`);
+      const answers = fc.record({
+        reasoning: fc.option(fc.array(text, { minLength: 1, maxLength: 2 }), { nil: undefined }),
+        text: fc.array(text, { minLength: 1, maxLength: 3 }),
+        toolCalls: fc.array(fc.record({ name: fc.constant("look"), arguments: fc.record({ at: text }, { noNullPrototype: true }) }), { maxLength: 2 }),
+      });
+      const scopes = fc.record({ app: fc.constantFrom("app", "other", "north", "south"), suffix: fc.constantFrom("", "b") });
+      const dialects = fc.constantFrom(...DIALECT_NAMES);
+      const calls = fc.array(fc.record({ scope: scopes, stream: fc.boolean() }), { minLength: 6, maxLength: 6 });
+      let hits = 0;
+
+      const property = fc.asyncProperty(dialects, dialects, answers, calls, async (client, provider, answer, steps) => {
+        const run = serial++;
+        const seen = new Map();
+        for (const { scope, stream } of steps) {
+          const audience = `${/th$/.test(scope.app) ? "shared" : scope.app} ${scope.suffix}`;
+          simulator.always({ ...answer, text: [...answer.text, audience] });
+          const fields = { chat: stream && { stream_options: { include_usage: true } }, responses: { store: false } }[client];
+          const headers = { app: scope.app, "x-gateway-tenant": `run-${run}${scope.suffix}`, "x-gateway-cache": "allow" };
+          const reply = await post(...callTo(provider, client, { ...HELLO[client], ...fields }, { stream }), headers);
+          const { blocks, stop, usage } = readBack(client, reply.bytes, stream);
+          const message = { blocks, reason: stop.reason, usage };
+          expect(reply.cache).toBe(seen.has(audience) ? "exact" : "miss");
+          expect(message).toEqual(seen.get(audience) ?? message);
+          expect(blocks.find(({ type }) => type === "text").text).toBe(answer.text.join("") + audience);
+          if (seen.has(audience)) hits++;
+          else seen.set(audience, message);
+        }
+      });
+      await fc.assert(property, { seed: redis ? 20_260_801 : 20_260_802, numRuns: 60, endOnFailure: true });
+      expect(hits).toBeGreaterThan(100);
+    });
+
+    test.each([
+      ["another temperature", { temperature: 0.5 }, {}, "miss"],
+      ["no temperature", { temperature: undefined }, {}, "miss"],
+      ["no temperature, and allow", { temperature: undefined, "x-gateway": { cache: "allow" } }, {}, "exact"],
+      ["no-store", {}, { "x-gateway-cache": "no-store" }, "miss"],
+      ["a model whose ttl is 0", { model: "never" }, {}, "miss"],
+      ["an app that opts out", {}, { app: "off" }, "miss"],
+      ["confidential data", {}, { app: "confidential" }, "exact"],
+      ["restricted data", {}, { app: "restricted", "x-gateway-cache": "allow" }, "miss"],
+      ["a completion that the provider stores", { store: true }, {}, "miss"],
+      ["a downgrade", {}, { app: "thrifty" }, "miss"],
+    ])("a repeat with %s", async (_, fields, headers, want) => {
+      expect(await twice(fields, headers)).toEqual(["miss", want]);
+      expect(simulator.bill).toHaveLength(want === "miss" ? 2 : 1);
+    });
+
+    test("any other field, model or beta header makes another request", async () => {
+      await ask();
+      for (const fields of [{ max_tokens: 99 }, { seed: 1 }, { model: "pair" }]) expect((await ask(fields)).cache).toBe("miss");
+      expect((await ask({}, { "openai-beta": "x" })).cache).toBe("miss");
+      expect((await ask({}, { "x-gateway-cache": "sometimes" })).json().error.message).toMatch(/cache must be allow/);
+    });
+
+    test.each([
+      ["an error", { error: { status: 400 } }],
+      ["a stream that is cut", { fault: { kind: "end", at: "before-finish" } }],
+      ["a filtered answer", { stop: "filter" }],
+      ["an unknown stop", { stop: "mystery" }],
+      ["an answer over the size cap", { text: ["x".repeat(70_000)] }],
+    ])("%s is not stored", async (_, behaviour) => {
+      simulator.next(behaviour);
+      await ask({ stream: true });
+      expect(await twice({ stream: true })).toEqual(["miss", "exact"]);
+    });
+
+    test("several choices are kept whole, and only for the form that had them", async () => {
+      const choices = [0, 1].map((index) => ({ index, message: { role: "assistant", content: `${index}` }, finish_reason: "stop" }));
+      simulator.next({ raw: { body: { id: "c", choices, tomorrow: 1 } } });
+      await ask({ n: 2 });
+      expect((await ask({ n: 2 })).json()).toEqual({ id: "c", choices, tomorrow: 1 });
+      expect((await ask({ n: 2, stream: true })).cache).toBe("miss");
+    });
+
+    test("refresh replaces an answer, and a ttl ends it", async () => {
+      simulator.next({ text: "old" }, { text: "new" });
+      await ask();
+      expect((await ask({}, { "x-gateway-cache": "refresh" })).cache).toBe("miss");
+      await waitFor(async () => (await ask()).json().choices[0].message.content === "new");
+      expect(simulator.received).toBe(2);
+      await ask({ model: "brief" });
+      await waitFor(async () => (await ask({ model: "brief" })).cache === "miss");
+    });
+
+    test("identical concurrent misses make one attempt", async () => {
+      const gate = new Gate();
+      simulator.always({ gate });
+      const replies = Promise.all(Array.from({ length: 20 }, (_, index) => ask({ stream: index % 2 === 0 })));
+      await gate.reached();
+      await post("/v1/embeddings", {});
+      gate.release();
+      expect((await replies).filter(({ cache, status }) => cache === "exact" && status === 200)).toHaveLength(19);
+      expect(simulator.received).toBe(1);
+    });
+
+    test("a hit needs room under the caller's request limits", async () => {
+      await ask({}, { app: "limited" });
+      const gate = new Gate();
+      simulator.next({ gate });
+      await waitFor(async () => (await ask({}, { app: "limited" })).cache === "exact");
+      turn--;
+      const running = ask({ temperature: 1 }, { app: "limited" });
+      await gate.reached();
+      expect((await ask({}, { app: "limited" })).status).toBe(429);
+      gate.release();
+      await running;
+    });
+
+    test("a hit needs the target that made it to pass the call's filters and kill switches", async () => {
+      await ask({ model: "pair" }, { app: "north" });
+      expect((await ask({ model: "pair" }, { app: "pinned" })).headers.get("x-gateway-served-by")).toBe("spare/gpt-4o");
+      await Promise.all([ask({ model: "pair" }), ask()]);
+      await reconfigure(config(shared(), true));
+      const [fallback, refused] = [await ask({ model: "pair" }), await ask()];
+      await reconfigure(config(shared()));
+      expect([fallback.cache, fallback.headers.get("x-gateway-served-by")]).toEqual(["miss", "spare/gpt-4o"]);
+      expect(refused.status).toBeGreaterThanOrEqual(400);
+      expect((await ask()).cache).toBe("exact");
+    });
+
+    test("embeddings are cached input by input", async () => {
+      const embed = (input: unknown, fields = {}) => post("/v1/embeddings", { model: "embed", input, ...fields });
+      const fresh = (await embed(["a", "b", "c"], { "x-gateway": { cache: "no-store" } })).json().data;
+      simulator.next({ usage: { input: 5 } }, { usage: { input: 20 } });
+      await embed("b", { encoding_format: "base64" });
+      const mixed = await embed(["a", "b", "c"]);
+      expect(simulator.requests.at(-1).body.input).toEqual(["a", "c"]);
+      expect(mixed.json()).toMatchObject({ data: fresh, usage: { prompt_tokens: 25 } });
+      expect(await mixed.row()).toMatchObject({ cache: "miss", costUsd: "0.00004", cacheSavedUsd: "0.00001" });
+
+      const hit = await embed(["c", "a"]);
+      expect([hit.cache, hit.json().data]).toEqual(["exact", [{ ...fresh[2], index: 0 }, { ...fresh[0], index: 1 }]]);
+      expect((await embed("a", { dimensions: 8 })).cache).toBe("miss");
+    });
+
+    test("so are Gemini's, and concurrent batches make one attempt", async () => {
+      const batch = (...texts: string[]) =>
+        post("/v1beta/models/embed:batchEmbedContents", { requests: texts.map((text) => ({ content: { parts: [{ text }] } })) });
+      const one = await post("/v1beta/models/embed:embedContent", { content: { parts: [{ text: "b" }] } });
+      const gate = new Gate();
+      simulator.next({ gate });
+      const replies = Promise.all([batch("a", "b"), batch("a", "b"), batch("a", "b")]);
+      await gate.reached();
+      await post("/v1/embeddings", {});
+      gate.release();
+      for (const reply of await replies) expect(reply.json().embeddings[1]).toEqual(one.json().embedding);
+      expect(simulator.requests.map(({ body }) => body.input)).toEqual([["b"], ["a"]]);
+    });
+  });
+
+  describe("the semantic cache", () => {
+    const question = "How do I send 100 USD to EUR accounts?";
+    const reworded = "how can I send 100 USD to EUR accounts";
+    const wonder = (text: string, fields = {}, headers = {}) =>
+      ask({ messages: [user(text)], temperature: undefined, ...fields }, { app: "similar", ...headers });
+    const embedded = () => simulator.requests.filter(({ path }) => path.endsWith("/embeddings")).map(({ body }) => body.input);
+
+    test("answers a rewording, embeds only the question at the app's cost, and logs the score", async () => {
+      const system = { role: "system", content: "Be brief." };
+      const miss = await wonder("", { messages: [system, user(question)] });
+      const hit = await wonder("", { messages: [system, user(reworded)] });
+      expect([miss.cache, hit.cache, hit.bytes]).toEqual(["miss", "semantic", miss.bytes]);
+      expect(embedded()).toEqual([question, reworded]);
+      const row = await hit.row();
+      expect(row).toMatchObject({ cache: "semantic", costUsd: "0", cacheScore: expect.closeTo(0.89, 1) });
+      const own = (await hit.gateway.rows()).find(({ parentId }) => parentId === row.id);
+      expect(own).toMatchObject({ app: "similar", tenant, purpose: "cache-embedding", servedBy: "spare/text-embedding-3-small" });
+      expect(Number(own.costUsd)).toBeGreaterThan(0);
+      expect(hit.gateway.output()).toMatch(new RegExp(`${row.id}.*score`));
+    });
+
+    test.each([
+      ["the direction", "How do I send 100 EUR to USD accounts?", {}, {}],
+      ["a number", "How do I send 200 USD to EUR accounts?", {}, {}],
+      ["the conversation", "", { messages: [user("Hi"), { role: "assistant", content: "Hi" }, user(reworded)] }, {}],
+      ["a setting", reworded, { max_tokens: 500 }, {}],
+      ["the user", reworded, { user: "kim" }, {}],
+      ["the tenant", reworded, {}, { "x-gateway-tenant": "another" }],
+    ])("misses when %s differs", async (_, text, fields, headers) => {
+      await wonder(question);
+      expect((await wonder(text, fields, headers)).cache).toBe("miss");
+      expect((await wonder(reworded)).cache).toBe("semantic");
+    });
+
+    test("never serves a tool call", async () => {
+      simulator.always({ toolCalls: [{ name: "look" }] });
+      await wonder(question);
+      expect([(await wonder(question)).cache, embedded().length]).toEqual(["miss", 2]);
+    });
+
+    test.each([
+      ["offers tools", question, { tools: [{ type: "function", function: { name: "look" } }] }, {}],
+      ["names a model that is not opted in", question, { model: "pair" }, {}],
+      ["may not go to the embedding model's region", question, {}, { app: "european" }],
+    ])("embeds nothing for a call that %s", async (_, text, fields, headers) => {
+      await wonder(text, fields, headers);
+      expect(await wonder(text, fields, headers)).toMatchObject({ status: 200, cache: "miss" });
+      expect(embedded()).toEqual([]);
+    });
+  });
+
+  describe("Idempotency-Key", () => {
+    const keyed = (fields = {}, headers = {}) => ask({ temperature: 1, ...fields }, { "idempotency-key": "order-1", ...headers });
+
+    test.each([false, true])("a repeat gets the first answer and no second charge, with stream: %s", async (stream) => {
+      const [first, repeat] = [await keyed({ stream }), await keyed({ stream })];
+      expect([repeat.status, repeat.bytes, simulator.received]).toEqual([200, first.bytes, 1]);
+      for (const name of ["content-type", "x-gateway-served-by"]) expect(repeat.headers.get(name)).toBe(first.headers.get(name));
+      const id = first.headers.get("x-gateway-request-id");
+      expect(repeat.headers.get("x-gateway-repeat-of")).toBe(id);
+      if (stream) expect(await repeat.row()).toMatchObject({ costUsd: "0", status: 200, parentId: id });
+    });
+
+    test("is a 409 while the first call runs, and a 422 with another request", async () => {
+      const gate = new Gate();
+      simulator.next({ gate });
+      const first = keyed();
+      await gate.reached();
+      expect([(await keyed()).status, (await keyed({ seed: 1 })).status]).toEqual([409, 422]);
+      gate.release();
+      await first;
+      expect([(await keyed({ seed: 1 })).status, (await keyed({}, { "x-gateway-user": "kim" })).status]).toEqual([422, 422]);
+      for (const dialect of DIALECT_NAMES)
+        expect((await post(...callTo("m", dialect, HELLO[dialect]), { "idempotency-key": "order-1" })).status).toBe(422);
+      expect([(await keyed()).status, simulator.received]).toEqual([200, 1]);
+    });
+
+    test("belongs to one app and tenant", async () => {
+      for (const headers of [{}, { app: "other" }, { "x-gateway-tenant": `${tenant}b` }]) await keyed({}, headers);
+      expect(simulator.received).toBe(3);
+    });
+
+    test("is freed by an error, a broken stream and a client that leaves", async () => {
+      const gate = new Gate();
+      simulator.next({ error: { status: 400 } }, { fault: { kind: "reset", at: "mid-output" } }, { gate }, { text: "whole" });
+      const whenFree = async (headers = {}) => {
+        let reply;
+        await waitFor(async () => (reply = await keyed({ stream: true }, headers)).status !== 409);
+        return reply;
+      };
+      await whenFree();
+      await whenFree();
+      const leaving = new AbortController();
+      void whenFree({ signal: leaving.signal }).catch(() => {});
+      await gate.reached();
+      leaving.abort();
+      expect((await whenFree()).bytes.toString()).toContain("whole");
+      gate.release();
+    });
+
+    test("keeps no restricted answer, and still makes no second charge", async () => {
+      await keyed({}, { app: "restricted" });
+      const repeat = await keyed({}, { app: "restricted" });
+      expect([repeat.status, repeat.json().error.code, simulator.received]).toEqual([409, "idempotency_answer_not_kept", 1]);
+    });
+  });
+
+  if (kind === "embedded") {
+    test("providers take the cache marks, and the report shows what their caches saved", async () => {
+      simulator.next({ error: { status: 404 } }, { usage: { input: 100, cacheRead: 900, output: 0 } });
+      const messages = [{ role: "system", content: "Rules" }, user("One"), { role: "assistant", content: "Two" }, user("Three")];
+      const reply = await ask({ model: "marked", messages }, { app: "off" });
+      const marks = simulator.requests.map(({ body }) => JSON.stringify(body).match(/cache_control|cachePoint/g));
+      expect(marks).toEqual([["cache_control", "cache_control"], ["cachePoint", "cachePoint"]]);
+      await reply.row();
+      const { stdout } = await reply.gateway.cli("usage", "--by", "app", "--tenant", tenant, "--json");
+      expect(JSON.parse(stdout)).toMatchObject({ app: "off", promptCacheHitRate: 0.9, promptCacheSavedUsd: "0.00162" });
+    });
+    return;
+  }
+
+  test("Redis can read nothing of an entry, and keeps a confidential one for five minutes", async () => {
+    await inspect(redis, (client) => client.select(0).then(() => client.keys("*{cache:*")).then((keys) => client.del("none", ...keys)));
+    simulator.next({ text: "marker-answer" });
+    await twice({}, { app: "confidential", "x-gateway-user": "marker-user" });
+    await inspect(redis, async (client) => {
+      const [entry, ...others] = await client.keys("*{cache:*}:v:*");
+      const [about] = await client.keys("*{cache:*}:about");
+      const value = await client.get(entry);
+      expect(others).toEqual([]);
+      expect(`${value}${Buffer.from(value, "base64").toString()}${(await client.hvals(about)).join()}`).not.toContain("marker");
+      expect(await client.pttl(entry)).toBeLessThanOrEqual(300_000);
+    });
+  });
+
+  test("a slow Redis is a miss", async () => {
+    expect(await twice()).toEqual(["miss", "exact"]);
+    await reconfigure(config({ ...shared(), cache: { timeout: "50ms" } }));
+    redis.pause();
+    const reply = await ask().finally(() => redis.resume());
+    expect(reply).toMatchObject({ status: 200, cache: "miss" });
+  });
+});
