@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { storeContract } from "../../processor/src/cache/contract.test-support.ts";
 import { RedisStore } from "../../processor/src/cache/redis-store.ts";
 import { unit } from "../../processor/src/cache/vectors.ts";
+import { waitFor } from "../support/processes.ts";
 import { connect, inspect, startCluster, startSingle } from "../support/redis.ts";
 
 describe.each([
@@ -16,6 +17,7 @@ describe.each([
   beforeAll(async () => {
     deployment = await start();
     redis = await connect(deployment.setting);
+    await waitFor(() => redis.available);
   });
 
   afterAll(async () => {

@@ -1,13 +1,16 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import * as fc from "fast-check";
+import { type Answer, textOf } from "../../processor/src/canonical/answer.ts";
 import { DIALECT_NAMES } from "../../processor/src/canonical/dialect-name.ts";
+import { untag } from "../../processor/src/canonical/signature.ts";
 import { Gate, type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
+import { adminAt, adminSettings } from "../support/admin.ts";
 import { type Gateway, startGateway } from "../support/gateway.ts";
 import { waitFor } from "../support/processes.ts";
 import { inspect } from "../support/redis.ts";
 import { type Server, startRedis } from "../support/servers.ts";
 import { HELLO, readBack } from "../support/translation.ts";
-import { callTo, modelAt, providerAt } from "./translation/targets.ts";
+import { callTo, modelAt, providerAt, VENDORS } from "./translation/targets.ts";
 
 let simulator: Simulator;
 let serial = 0;
@@ -53,23 +56,46 @@ function config(more: object, switchedOff = false) {
       brief: { targets: [at("main")], cache: { ttl: "200ms" } },
       never: { targets: [at("main")], cache: { ttl: 0 } },
       embed: { targets: [at("spare", "text-embedding-3-small")] },
-      marked: { targets: [at("messages", "claude-sonnet-4-5"), at("converse", "anthropic.claude-sonnet-4-5")], cache: { marks: "5m" } },
+      claude: { targets: [at("messages", "claude-sonnet-4-5")], cache: { marks: "5m" } },
+      bedrock: { targets: [at("converse", VENDORS.converse.model)], cache: { marks: "1h" } },
     },
-    teams: { t: { apps: Object.fromEntries(Object.entries(apps).map(([name, app]) => [name, { keys: [`key-${name}`], ...app }])) } },
+    teams: {
+      t: {
+        apps: Object.fromEntries(Object.entries(apps).map(([name, app]) => [name, { keys: [`key-${name}`], ...app }])),
+      },
+    },
     cache: { timeout: "20s", maxAnswerSize: "64KB" },
     ...more,
+  };
+}
+
+/** A Chat stream gives its signatures last, and Gemini's tool calls get their ids from whoever reads them. */
+function meaningOf(answer: Answer, dialect: string) {
+  return {
+    reasoning: textOf(answer, "reasoning"),
+    signatures: answer.blocks.flatMap(
+      ({ signature, native }) => native?.text ?? ((untag(signature?.value) ?? signature)?.value || []),
+    ),
+    text: textOf(answer),
+    calls: answer.blocks.flatMap(({ type, callId, name, text }) =>
+      type === "tool-call" ? { callId: dialect !== "gemini" && callId, name, text } : [],
+    ),
+    reason: answer.stop.reason,
+    usage: answer.usage,
   };
 }
 
 describe.each(["embedded", "on Redis"])("%s", (kind) => {
   let redis: Server | undefined;
   let gateways: Gateway[] = [];
+  let admins: { listen: string }[];
   let turn = 0;
   const shared = () => (redis ? { redis: { url: redis.url, timeout: "20s" }, workers: 1 } : {});
 
   beforeAll(async () => {
     redis = kind === "embedded" ? undefined : await startRedis();
-    gateways = await Promise.all((redis ? [1, 2] : [1]).map(() => startGateway(config(shared()))));
+    admins = await Promise.all((redis ? [1, 2] : [1]).map(() => adminSettings()));
+    gateways = await Promise.all(admins.map((admin) => startGateway(config({ ...shared(), admin }))));
   });
 
   afterAll(async () => {
@@ -78,7 +104,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
   });
 
   /** Each call goes to the next replica. */
-  async function post(path: string, body: object, { app = "app", signal = undefined, ...headers } = {}) {
+  async function post(path: string, body: object, { app = "app", signal, ...headers } = {}) {
     const gateway = gateways[turn++ % gateways.length];
     const all = { authorization: `Bearer key-${app}`, "x-gateway-tenant": tenant, ...headers };
     const reply = await gateway.post(path, body, { headers: all, signal });
@@ -96,13 +122,16 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
   const user = (content: string) => ({ role: "user", content });
   const ask = (fields: object = {}, headers?: object) =>
     post("/v1/chat/completions", { model: "m", messages: [user("Hello")], temperature: 0, ...fields }, headers);
-  const twice = async (fields?: object, headers?: object) => [(await ask(fields, headers)).cache, (await ask(fields, headers)).cache];
+  const twice = async (fields?: object, headers?: object) => [
+    (await ask(fields, headers)).cache,
+    (await ask(fields, headers)).cache,
+  ];
   const reconfigure = (settings: object) =>
     Promise.all(
-      gateways.map(async (gateway) => {
+      gateways.map(async (gateway, index) => {
         const seen = gateway.output().length;
-        gateway.saveConfig(settings);
-        await waitFor(() => /config.*(applied|reloaded)|(applied|reloaded).*config/i.test(gateway.output().slice(seen)));
+        gateway.saveConfig({ ...settings, admin: admins[index] });
+        await waitFor(() => gateway.output().includes("applied the config", seen));
       }),
     );
 
@@ -112,18 +141,35 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       const [miss, hit] = [await ask(), await ask({ user: "someone else" })];
       expect([miss.cache, hit.cache, simulator.received]).toEqual(["miss", "exact", 1]);
       expect(hit.bytes).toEqual(miss.bytes);
-      expect(Object.fromEntries(hit.headers)).toMatchObject({ "x-gateway-cost-usd": "0", "x-gateway-attempts": "0", "x-gateway-served-by": "main/gpt-4o" });
-      expect(await hit.row()).toMatchObject({ cache: "exact", costUsd: "0", cacheSavedUsd: "0.0007", tokens: { input: 0, output: 0 } });
+      expect(Object.fromEntries(hit.headers)).toMatchObject({
+        "x-gateway-cost-usd": "0",
+        "x-gateway-attempts": "0",
+        "x-gateway-served-by": "main/gpt-4o",
+      });
+      expect(await hit.row()).toMatchObject({
+        cache: "exact",
+        costUsd: "0",
+        cacheSavedUsd: "0.0007",
+        tokens: { input: 0, output: 0 },
+      });
     });
 
     test("a hit folds to the same message as its miss, and never crosses a scope", async () => {
-      const text = fc.array(fc.constantFrom("a", " ", "\n", '"', "é", "🙂", "data: "), { maxLength: 5 }).map((pieces) => `<${pieces.join("")}>`);
+      const text = fc
+        .array(fc.constantFrom("a", " ", "\n", '"', "é", "🙂", "data: "), { maxLength: 5 })
+        .map((pieces) => `<${pieces.join("")}>`);
       const answers = fc.record({
         reasoning: fc.option(fc.array(text, { minLength: 1, maxLength: 2 }), { nil: undefined }),
         text: fc.array(text, { minLength: 1, maxLength: 3 }),
-        toolCalls: fc.array(fc.record({ name: fc.constant("look"), arguments: fc.record({ at: text }, { noNullPrototype: true }) }), { maxLength: 2 }),
+        toolCalls: fc.array(
+          fc.record({ name: fc.constant("look"), arguments: fc.record({ at: text }, { noNullPrototype: true }) }),
+          { maxLength: 2 },
+        ),
       });
-      const scopes = fc.record({ app: fc.constantFrom("app", "other", "north", "south"), suffix: fc.constantFrom("", "b") });
+      const scopes = fc.record({
+        app: fc.constantFrom("app", "other", "north", "south"),
+        suffix: fc.constantFrom("", "b"),
+      });
       const dialects = fc.constantFrom(...DIALECT_NAMES);
       const calls = fc.array(fc.record({ scope: scopes, stream: fc.boolean() }), { minLength: 6, maxLength: 6 });
       let hits = 0;
@@ -134,14 +180,19 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
         for (const { scope, stream } of steps) {
           const audience = `${/th$/.test(scope.app) ? "shared" : scope.app} ${scope.suffix}`;
           simulator.always({ ...answer, text: [...answer.text, audience] });
-          const fields = { chat: stream && { stream_options: { include_usage: true } }, responses: { store: false } }[client];
-          const headers = { app: scope.app, "x-gateway-tenant": `run-${run}${scope.suffix}`, "x-gateway-cache": "allow" };
+          const fields = { chat: stream && { stream_options: { include_usage: true } }, responses: { store: false } }[
+            client
+          ];
+          const headers = {
+            app: scope.app,
+            "x-gateway-tenant": `run-${run}${scope.suffix}`,
+            "x-gateway-cache": "allow",
+          };
           const reply = await post(...callTo(provider, client, { ...HELLO[client], ...fields }, { stream }), headers);
-          const { blocks, stop, usage } = readBack(client, reply.bytes, stream);
-          const message = { blocks, reason: stop.reason, usage };
+          const message = meaningOf(readBack(client, reply.bytes, stream), client);
           expect(reply.cache).toBe(seen.has(audience) ? "exact" : "miss");
           expect(message).toEqual(seen.get(audience) ?? message);
-          expect(blocks.find(({ type }) => type === "text").text).toBe(answer.text.join("") + audience);
+          expect(message.text).toBe(answer.text.join("") + audience);
           if (seen.has(audience)) hits++;
           else seen.set(audience, message);
         }
@@ -168,7 +219,8 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
 
     test("any other field, model or beta header makes another request", async () => {
       await ask();
-      for (const fields of [{ max_tokens: 99 }, { seed: 1 }, { model: "pair" }]) expect((await ask(fields)).cache).toBe("miss");
+      for (const fields of [{ max_tokens: 99 }, { seed: 1 }, { model: "pair" }])
+        expect((await ask(fields)).cache).toBe("miss");
       expect((await ask({}, { "openai-beta": "x" })).cache).toBe("miss");
       expect((await ask({}, { "x-gateway-cache": "sometimes" })).json().error.message).toMatch(/cache must be allow/);
     });
@@ -186,7 +238,11 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
     });
 
     test("several choices are kept whole, and only for the form that had them", async () => {
-      const choices = [0, 1].map((index) => ({ index, message: { role: "assistant", content: `${index}` }, finish_reason: "stop" }));
+      const choices = [0, 1].map((index) => ({
+        index,
+        message: { role: "assistant", content: `${index}` },
+        finish_reason: "stop",
+      }));
       simulator.next({ raw: { body: { id: "c", choices, tomorrow: 1 } } });
       await ask({ n: 2 });
       expect((await ask({ n: 2 })).json()).toEqual({ id: "c", choices, tomorrow: 1 });
@@ -218,6 +274,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       await ask({}, { app: "limited" });
       const gate = new Gate();
       simulator.next({ gate });
+      // A call's place is given back just after its answer, by the replica that served it.
       await waitFor(async () => (await ask({}, { app: "limited" })).cache === "exact");
       turn--;
       const running = ask({ temperature: 1 }, { app: "limited" });
@@ -231,12 +288,17 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       await ask({ model: "pair" }, { app: "north" });
       expect((await ask({ model: "pair" }, { app: "pinned" })).headers.get("x-gateway-served-by")).toBe("spare/gpt-4o");
       await Promise.all([ask({ model: "pair" }), ask()]);
-      await reconfigure(config(shared(), true));
+      const switchMain = async (off: boolean) => {
+        await reconfigure(config(shared(), off));
+        const isOff = async () => (await ask({ temperature: 1 })).status !== 200;
+        await waitFor(async () => (await Promise.all(gateways.map(isOff))).every((each) => each === off));
+      };
+      await switchMain(true);
       const [fallback, refused] = [await ask({ model: "pair" }), await ask()];
-      await reconfigure(config(shared()));
+      await switchMain(false);
       expect([fallback.cache, fallback.headers.get("x-gateway-served-by")]).toEqual(["miss", "spare/gpt-4o"]);
-      expect(refused.status).toBeGreaterThanOrEqual(400);
-      expect((await ask()).cache).toBe("exact");
+      expect(refused.json().error.message).toContain("switched off");
+      expect(await ask()).toMatchObject({ status: 200, cache: "exact" });
     });
 
     test("embeddings are cached input by input", async () => {
@@ -250,13 +312,21 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       expect(await mixed.row()).toMatchObject({ cache: "miss", costUsd: "0.00004", cacheSavedUsd: "0.00001" });
 
       const hit = await embed(["c", "a"]);
-      expect([hit.cache, hit.json().data]).toEqual(["exact", [{ ...fresh[2], index: 0 }, { ...fresh[0], index: 1 }]]);
+      expect([hit.cache, hit.json().data]).toEqual([
+        "exact",
+        [
+          { ...fresh[2], index: 0 },
+          { ...fresh[0], index: 1 },
+        ],
+      ]);
       expect((await embed("a", { dimensions: 8 })).cache).toBe("miss");
     });
 
     test("so are Gemini's, and concurrent batches make one attempt", async () => {
       const batch = (...texts: string[]) =>
-        post("/v1beta/models/embed:batchEmbedContents", { requests: texts.map((text) => ({ content: { parts: [{ text }] } })) });
+        post("/v1beta/models/embed:batchEmbedContents", {
+          requests: texts.map((text) => ({ content: { parts: [{ text }] } })),
+        });
       const one = await post("/v1beta/models/embed:embedContent", { content: { parts: [{ text: "b" }] } });
       const gate = new Gate();
       simulator.next({ gate });
@@ -274,7 +344,8 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
     const reworded = "how can I send 100 USD to EUR accounts";
     const wonder = (text: string, fields = {}, headers = {}) =>
       ask({ messages: [user(text)], temperature: undefined, ...fields }, { app: "similar", ...headers });
-    const embedded = () => simulator.requests.filter(({ path }) => path.endsWith("/embeddings")).map(({ body }) => body.input);
+    const embedded = () =>
+      simulator.requests.filter(({ path }) => path.endsWith("/embeddings")).map(({ body }) => body.input);
 
     test("answers a rewording, embeds only the question at the app's cost, and logs the score", async () => {
       const system = { role: "system", content: "Be brief." };
@@ -285,7 +356,12 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       const row = await hit.row();
       expect(row).toMatchObject({ cache: "semantic", costUsd: "0", cacheScore: expect.closeTo(0.89, 1) });
       const own = (await hit.gateway.rows()).find(({ parentId }) => parentId === row.id);
-      expect(own).toMatchObject({ app: "similar", tenant, purpose: "cache-embedding", servedBy: "spare/text-embedding-3-small" });
+      expect(own).toMatchObject({
+        app: "similar",
+        tenant,
+        purpose: "cache-embedding",
+        servedBy: "spare/text-embedding-3-small",
+      });
       expect(Number(own.costUsd)).toBeGreaterThan(0);
       expect(hit.gateway.output()).toMatch(new RegExp(`${row.id}.*score`));
     });
@@ -321,12 +397,14 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
   });
 
   describe("Idempotency-Key", () => {
-    const keyed = (fields = {}, headers = {}) => ask({ temperature: 1, ...fields }, { "idempotency-key": "order-1", ...headers });
+    const keyed = (fields = {}, headers = {}) =>
+      ask({ temperature: 1, ...fields }, { "idempotency-key": "order-1", ...headers });
 
     test.each([false, true])("a repeat gets the first answer and no second charge, with stream: %s", async (stream) => {
       const [first, repeat] = [await keyed({ stream }), await keyed({ stream })];
       expect([repeat.status, repeat.bytes, simulator.received]).toEqual([200, first.bytes, 1]);
-      for (const name of ["content-type", "x-gateway-served-by"]) expect(repeat.headers.get(name)).toBe(first.headers.get(name));
+      for (const name of ["content-type", "x-gateway-served-by"])
+        expect(repeat.headers.get(name)).toBe(first.headers.get(name));
       const id = first.headers.get("x-gateway-request-id");
       expect(repeat.headers.get("x-gateway-repeat-of")).toBe(id);
       if (stream) expect(await repeat.row()).toMatchObject({ costUsd: "0", status: 200, parentId: id });
@@ -340,9 +418,13 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       expect([(await keyed()).status, (await keyed({ seed: 1 })).status]).toEqual([409, 422]);
       gate.release();
       await first;
-      expect([(await keyed({ seed: 1 })).status, (await keyed({}, { "x-gateway-user": "kim" })).status]).toEqual([422, 422]);
+      expect([(await keyed({ seed: 1 })).status, (await keyed({}, { "x-gateway-user": "kim" })).status]).toEqual([
+        422, 422,
+      ]);
       for (const dialect of DIALECT_NAMES)
-        expect((await post(...callTo("m", dialect, HELLO[dialect]), { "idempotency-key": "order-1" })).status).toBe(422);
+        expect((await post(...callTo("m", dialect, HELLO[dialect]), { "idempotency-key": "order-1" })).status).toBe(
+          422,
+        );
       expect([(await keyed()).status, simulator.received]).toEqual([200, 1]);
     });
 
@@ -353,11 +435,15 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
 
     test("is freed by an error, a broken stream and a client that leaves", async () => {
       const gate = new Gate();
-      simulator.next({ error: { status: 400 } }, { fault: { kind: "reset", at: "mid-output" } }, { gate }, { text: "whole" });
+      simulator.next(
+        { error: { status: 400 } },
+        { fault: { kind: "reset", at: "mid-output" } },
+        { gate },
+        { text: "whole" },
+      );
       const whenFree = async (headers = {}) => {
-        let reply;
-        await waitFor(async () => (reply = await keyed({ stream: true }, headers)).status !== 409);
-        return reply;
+        const reply = await keyed({ stream: true }, headers);
+        return reply.status === 409 ? whenFree(headers) : reply;
       };
       await whenFree();
       await whenFree();
@@ -372,26 +458,80 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
     test("keeps no restricted answer, and still makes no second charge", async () => {
       await keyed({}, { app: "restricted" });
       const repeat = await keyed({}, { app: "restricted" });
-      expect([repeat.status, repeat.json().error.code, simulator.received]).toEqual([409, "idempotency_answer_not_kept", 1]);
+      expect([repeat.status, repeat.json().error.code, simulator.received]).toEqual([
+        409,
+        "idempotency_answer_not_kept",
+        1,
+      ]);
+    });
+  });
+
+  describe("a purge", () => {
+    const fill = async (name: string) => {
+      const headers = { app: "similar", "x-gateway-user": name };
+      const replies = [
+        await ask({ model: "pair", messages: [user(name)] }, headers),
+        await ask({ temperature: 1 }, headers),
+        await ask({}, { ...headers, "idempotency-key": name, "x-gateway-cache": "no-store" }),
+      ];
+      return replies.map((reply) => (reply.headers.has("x-gateway-repeat-of") ? "repeat" : reply.cache));
+    };
+    const [KEPT, GONE] = [
+      ["exact", "semantic", "repeat"],
+      ["miss", "miss", "miss"],
+    ];
+
+    test("by user, tenant or app reaches every kind of entry, and no other's", async () => {
+      const admin = adminAt(admins[0].listen);
+      await Promise.all([fill("kim"), fill("lee"), ask()]);
+      expect(await fill("kim")).toEqual(KEPT);
+      expect(await admin.call("CacheService.PurgeCache", { tenant, user: "kim" })).toEqual({ removed: 4 });
+      expect([await fill("kim"), await fill("lee")]).toEqual([GONE, KEPT]);
+      await admin.call("CacheService.PurgeCache", { app: "t/similar" });
+      expect([await fill("lee"), (await ask()).cache]).toEqual([GONE, "exact"]);
+      await admin.call("CacheService.PurgeCache", { tenant });
+      expect((await ask()).cache).toBe("miss");
+    });
+
+    test("must say what it is for, and an owner's keeps to its team", async () => {
+      const admin = adminAt(admins[0].listen);
+      const owner = await admin.as("owner", "owner:t");
+      const status = async (who, body) => (await who.attempt("CacheService.PurgeCache", body)).status;
+      expect([
+        await status(admin, {}),
+        await status(admin, { app: "t" }),
+        await status(owner, { app: "t/app" }),
+      ]).toEqual([400, 400, 200]);
+      for (const body of [{ app: "u/app" }, { user: "kim" }, { all: true }])
+        expect(await status(owner, body)).toBe(403);
     });
   });
 
   if (kind === "embedded") {
     test("providers take the cache marks, and the report shows what their caches saved", async () => {
-      simulator.next({ error: { status: 404 } }, { usage: { input: 100, cacheRead: 900, output: 0 } });
-      const messages = [{ role: "system", content: "Rules" }, user("One"), { role: "assistant", content: "Two" }, user("Three")];
-      const reply = await ask({ model: "marked", messages }, { app: "off" });
+      simulator.always({ usage: { input: 100, cacheRead: 900, output: 0 } });
+      const messages = [
+        { role: "system", content: "Rules" },
+        user("One"),
+        { role: "assistant", content: "Two" },
+        user("Three"),
+      ];
+      await ask({ model: "claude", messages }, { app: "off" });
+      const reply = await ask({ model: "bedrock", messages }, { app: "off" });
       const marks = simulator.requests.map(({ body }) => JSON.stringify(body).match(/cache_control|cachePoint/g));
-      expect(marks).toEqual([["cache_control", "cache_control"], ["cachePoint", "cachePoint"]]);
+      expect(marks).toEqual([
+        ["cache_control", "cache_control"],
+        ["cachePoint", "cachePoint"],
+      ]);
       await reply.row();
       const { stdout } = await reply.gateway.cli("usage", "--by", "app", "--tenant", tenant, "--json");
-      expect(JSON.parse(stdout)).toMatchObject({ app: "off", promptCacheHitRate: 0.9, promptCacheSavedUsd: "0.00162" });
+      expect(JSON.parse(stdout)).toMatchObject({ app: "off", promptCacheHitRate: 0.9, promptCacheSavedUsd: "0.00324" });
     });
     return;
   }
 
   test("Redis can read nothing of an entry, and keeps a confidential one for five minutes", async () => {
-    await inspect(redis, (client) => client.select(0).then(() => client.keys("*{cache:*")).then((keys) => client.del("none", ...keys)));
+    await inspect(redis, (client) => client.keys("*{cache:*").then((keys) => client.del("none", ...keys)));
     simulator.next({ text: "marker-answer" });
     await twice({}, { app: "confidential", "x-gateway-user": "marker-user" });
     await inspect(redis, async (client) => {
@@ -399,7 +539,9 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       const [about] = await client.keys("*{cache:*}:about");
       const value = await client.get(entry);
       expect(others).toEqual([]);
-      expect(`${value}${Buffer.from(value, "base64").toString()}${(await client.hvals(about)).join()}`).not.toContain("marker");
+      expect(`${value}${Buffer.from(value, "base64").toString()}${(await client.hvals(about)).join()}`).not.toContain(
+        "marker",
+      );
       expect(await client.pttl(entry)).toBeLessThanOrEqual(300_000);
     });
   });

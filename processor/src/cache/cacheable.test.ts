@@ -46,7 +46,15 @@ test.each(Object.keys(HELLO))("the question of a %s request is its last user tex
 test.each([
   ["ends with the assistant", [user("Hi"), { role: "assistant", content: "Well" }]],
   ["ends with a tool's result", [user([{ type: "tool_result", tool_use_id: "c", content: "Hi" }])]],
-  ["has an image beside the text", [user([{ type: "text", text: "Hi" }, { type: "image", source: {} }])]],
+  [
+    "has an image beside the text",
+    [
+      user([
+        { type: "text", text: "Hi" },
+        { type: "image", source: {} },
+      ]),
+    ],
+  ],
   ["is longer than a model reads", [user("word ".repeat(201))]],
 ])("a request that %s has no question", (_, messages) => {
   expect(questionIn(requestIn("messages", { messages }))).toBeUndefined();

@@ -16,6 +16,9 @@ test("the threshold is two steps above the lowest that keeps under the limit", (
 
 test("each half has half of each label, whatever the order", () => {
   const { tuning, heldOut } = halve(pairs);
-  expect([tuning, heldOut].map((half) => half.map(({ same }) => same))).toEqual([[false, true], [false, true]]);
+  expect([tuning, heldOut].map((half) => half.map(({ same }) => same))).toEqual([
+    [false, true],
+    [false, true],
+  ]);
   expect(halve(pairs.toReversed())).toEqual({ tuning, heldOut });
 });

@@ -4,28 +4,38 @@ import { unit } from "./vectors.ts";
 
 export interface Subject {
   /** An empty store. */
-  open(): CacheStore;
-  pass(ms: number): Promise<unknown>;
+  readonly open: () => CacheStore;
+  readonly pass: (ms: number) => Promise<unknown>;
 }
 
 const terms = { owner: { app: "t/a" }, ttlMs: 600_000, maxBytes: 2 ** 24 };
+const EAST = Float32Array.of(1, 0);
 const KEYS = "0123456789abcdef".split("").map((digit) => `${digit}-key`);
 const placed = (set: string, name: string, ...values: number[]) => ({
   key: set + name,
   value: name,
-  place: { set, vector: unit(values) },
+  place: { set, vector: unit(values) ?? EAST },
 });
 
 export function storeContract({ open, pass }: Subject) {
   let store: CacheStore;
   beforeEach(() => void (store = open()));
   afterEach(() => store.close());
-  const nearest = async (set: string) => (await store.nearest(set, unit([1, 0]), 3)).map(({ value }) => value);
+  const nearest = async (set: string) => (await store.nearest(set, EAST, 3)).map(({ value }) => value);
 
   test("gives values in the order asked, and the last that was put", async () => {
-    await store.put(KEYS.map((key) => ({ key, value: key })), terms);
+    await store.put(
+      KEYS.map((key) => ({ key, value: key })),
+      terms,
+    );
     await store.put([{ key: "3-key", value: "new" }], terms);
-    expect(await store.get(["f-key", "0-none", "3-key", "0-key", "f-key"])).toEqual(["f-key", undefined, "new", "0-key", "f-key"]);
+    expect(await store.get(["f-key", "0-none", "3-key", "0-key", "f-key"])).toEqual([
+      "f-key",
+      undefined,
+      "new",
+      "0-key",
+      "f-key",
+    ]);
   });
 
   test("forgets values, vectors and leases when their time is up", async () => {
@@ -42,18 +52,25 @@ export function storeContract({ open, pass }: Subject) {
     const small = { ...terms, maxBytes: 160_000 };
     const rounds = Array.from({ length: 20 }, (_, round) => KEYS.map((key) => key + round));
     for (const keys of rounds) {
-      await store.put(keys.map((key) => ({ key, value: "x".repeat(1000) })), small);
+      await store.put(
+        keys.map((key) => ({ key, value: "x".repeat(1000) })),
+        small,
+      );
       await pass(2);
     }
     await store.put([{ key: "0-huge", value: "x".repeat(200_000) }], small);
     const kept = async (keys: string[]) => (await store.get(keys)).filter(Boolean).length;
     expect(await kept(rounds.flat())).toBeLessThanOrEqual(160);
-    expect([await kept(rounds[0]), await kept(rounds.slice(-5).flat()), await kept(["0-huge"])]).toEqual([0, 80, 0]);
+    expect([
+      await kept(rounds.slice(0, 5).flat()),
+      await kept(rounds.slice(-5).flat()),
+      await kept(["0-huge"]),
+    ]).toEqual([0, 80, 0]);
   });
 
   test("gives a key to one of many, until that one lets go or the key has a value", async () => {
     const claims = await Promise.all(KEYS.map((holder) => store.claim("5-key", holder, 60_000)));
-    const [{ holder }] = claims;
+    const { holder } = claims[0] as { holder: string };
     expect(claims).toEqual(KEYS.map(() => ({ holder })));
     await store.release("5-key", "stranger");
     expect(await store.claim("5-key", "late", 60_000)).toEqual({ holder });
@@ -66,7 +83,7 @@ export function storeContract({ open, pass }: Subject) {
   test("finds the nearest vectors of one set, with their cosines", async () => {
     const items = [placed("1-set", "far", 0, 1), placed("1-set", "near", 4, 3), placed("1-set", "opposite", -1, 0)];
     await store.put([...items, placed("1-other", "same", 1, 0)], terms);
-    expect(await store.nearest("1-set", unit([1, 0]), 2)).toEqual([
+    expect(await store.nearest("1-set", EAST, 2)).toEqual([
       { key: "1-setnear", value: "near", score: expect.closeTo(0.8, 5) },
       { key: "1-setfar", value: "far", score: expect.closeTo(0, 5) },
     ]);
@@ -96,7 +113,10 @@ export function storeContract({ open, pass }: Subject) {
   });
 
   test("purges more entries than one step of a scan holds", async () => {
-    await store.put(Array.from({ length: 1500 }, (_, index) => ({ key: `7-${index}`, value: "x" })), terms);
+    await store.put(
+      Array.from({ length: 1500 }, (_, index) => ({ key: `7-${index}`, value: "x" })),
+      terms,
+    );
     expect(await store.purge({ app: "t/a" })).toBe(1500);
   });
 }

@@ -135,8 +135,7 @@ function rolesIn(text: Text): Map<string, string> {
 
 /** Two words stand on either side of a third in both texts, the other way round: "dog bites man". */
 function changesPlaces(a: Text, b: Text): boolean {
-  const pivots = (text: Text): string[] =>
-    stems(text.filter((word) => ROLES.has(word.stem) || isContent(word)));
+  const pivots = (text: Text): string[] => stems(text.filter((word) => ROLES.has(word.stem) || isContent(word)));
   const [own, theirs] = [pivots(a), pivots(b)];
   const isSingle = (stem: string, among: string[]): boolean => among.indexOf(stem) === among.lastIndexOf(stem);
   const places = own.flatMap((stem) =>

@@ -9,6 +9,8 @@ import { RedisStore } from "./redis-store.ts";
 import { Shelf } from "./shelf.ts";
 import type { Owner } from "./store.ts";
 
+type StoreName = "cache" | "idempotency";
+
 export interface Caches {
   readonly answers: Shelf;
   /** Apart, so that no amount of caching pushes out what stands between a caller and a second charge. */
@@ -34,7 +36,7 @@ export interface CacheParts {
 export function openCaches({ settings, redis, secret: resolve, baseDir, clock, log }: CacheParts): Caches {
   const secret = settings.cache.secret ? resolve(settings.cache.secret).reveal() : "";
   let timeoutMs = settings.cache.timeout;
-  const shelf = (name: string, limit?: () => number): Shelf => {
+  const shelf = (name: StoreName, limit?: () => number): Shelf => {
     const store = redis ? new RedisStore(redis, name) : new MemoryStore(clock);
     return new Shelf({ store, secret, timeoutMs: redis && limit, clock, log });
   };
@@ -57,4 +59,10 @@ export function openCaches({ settings, redis, secret: resolve, baseDir, clock, l
       embedders.close();
     },
   };
+}
+
+/** `purge`, for a process that serves no calls. */
+export async function purgeRedis(redis: RedisConnection, owner: Owner): Promise<number> {
+  const purge = (name: StoreName): Promise<number> => new RedisStore(redis, name).purge(owner);
+  return (await purge("cache")) + (await purge("idempotency"));
 }

@@ -19,7 +19,10 @@ test("a lease lasts while its call runs, and a dead worker's ends within 15 s", 
   const { lease } = await turn("first");
   await store.claim("b", "dead", 15_000);
   await clock.advance(60_000);
-  expect([await shelf.claim("a", "next"), await shelf.claim("b", "next")]).toEqual([{ holder: "first" }, { holder: "next" }]);
+  expect([await shelf.claim("a", "next"), await shelf.claim("b", "next")]).toEqual([
+    { holder: "first" },
+    { holder: "next" },
+  ]);
   lease.release();
   shelf.close();
   expect(clock.pendingTimers).toBe(0);

@@ -20,7 +20,12 @@ test.each([
   ["messages", { messages: [history[0]], tools }, {}, ["tools.1"]],
   ["messages", { messages: [system, ...history] }, {}, ["messages.2.content.0", "system.0"]],
   ["messages", { messages: [history[0]] }, {}, []],
-  ["messages", { messages: [system, { ...history[0], cache_control: { type: "ephemeral" } }] }, {}, ["messages.0.content.0"]],
+  [
+    "messages",
+    { messages: [system, { ...history[0], cache_control: { type: "ephemeral" } }] },
+    {},
+    ["messages.0.content.0"],
+  ],
   ["converse", { messages: [system, ...history] }, claude, ["messages.2.content.1", "system.1"]],
   ["converse", { messages: [history[0]], tools }, claude, ["toolConfig.tools.2"]],
   ["converse", { messages: [history[0]], tools }, { model: "us.amazon.nova-pro-v1:0" }, []],
@@ -32,7 +37,15 @@ test.each([
 });
 
 test("a Messages client's plain strings become blocks that carry the mark and its lifetime", () => {
-  const { sent } = translate("messages", "messages", { system: "Rules", messages: history, max_tokens: 9 }, { cacheMarks: "1h" });
+  const { sent } = translate(
+    "messages",
+    "messages",
+    { system: "Rules", messages: history, max_tokens: 9 },
+    { cacheMarks: "1h" },
+  );
   const block = (text: string) => [{ type: "text", text, cache_control: { type: "ephemeral", ttl: "1h" } }];
-  expect(sent).toMatchObject({ system: block("Rules"), messages: [history[0], history[1], say("user", block("Three"))] });
+  expect(sent).toMatchObject({
+    system: block("Rules"),
+    messages: [history[0], history[1], say("user", block("Three"))],
+  });
 });
