@@ -20,6 +20,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   logout: async () => (await import("./login.ts")).registerLogout,
   tail: async () => (await import("./tail.ts")).registerTail,
   usage: async () => (await import("./usage.ts")).registerUsage,
+  cache: async () => (await import("./cache.ts")).registerCache,
   chargeback: async () => (await import("./chargeback.ts")).registerChargeback,
   egress: async () => (await import("./egress.ts")).registerEgress,
   reconcile: async () => (await import("./reconcile.ts")).registerReconcile,

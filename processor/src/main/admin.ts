@@ -25,6 +25,7 @@ import { Secret } from "../base/secret.ts";
 import type { LoadedSnapshot } from "../config/load.ts";
 import { checkKeyPair } from "../envoy/certificates.ts";
 import type { PayloadStore } from "../policy/payloads/store.ts";
+import { cacheMount } from "./cache.ts";
 import type { ProcessRole } from "./control-roles.ts";
 import type { Ledger } from "./ledger.ts";
 import { localSecret } from "./local-secret.ts";
@@ -63,6 +64,7 @@ function apiMounts(context: AdminContext): Mount[] {
       worker: async () => (await context.ask(async (worker) => worker))[0],
     }),
     consolePage(context.clock, context.log),
+    cacheMount(context),
   ];
 }
 
