@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import * as fc from "fast-check";
 import { type Answer, textOf } from "../../processor/src/canonical/answer.ts";
@@ -5,7 +7,7 @@ import { DIALECT_NAMES } from "../../processor/src/canonical/dialect-name.ts";
 import { untag } from "../../processor/src/canonical/signature.ts";
 import { Gate, type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
 import { adminAt, adminSettings } from "../support/admin.ts";
-import { type Gateway, startGateway } from "../support/gateway.ts";
+import { type Gateway, sluice, startGateway } from "../support/gateway.ts";
 import { waitFor } from "../support/processes.ts";
 import { inspect } from "../support/redis.ts";
 import { type Server, startRedis } from "../support/servers.ts";
@@ -40,6 +42,7 @@ function config(more: object, switchedOff = false) {
     limited: { limits: { concurrency: 1, each: "tenant" } },
     thrifty: { budget: { usd: 0, per: "day", atLimit: { downgrade: "free" } } },
     similar: { cache: { semantic }, models: ["m", "pair"] },
+    redacting: { policy: ["redact"] },
     european: { cache: { semantic }, regions: "eu-*" },
   };
   return {
@@ -64,6 +67,7 @@ function config(more: object, switchedOff = false) {
         apps: Object.fromEntries(Object.entries(apps).map(([name, app]) => [name, { keys: [`key-${name}`], ...app }])),
       },
     },
+    policy: { hooks: { redact: { detect: ["email"], action: "redact" } } },
     cache: { timeout: "20s", maxAnswerSize: "64KB" },
     ...more,
   };
@@ -178,7 +182,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
         const run = serial++;
         const seen = new Map();
         for (const { scope, stream } of steps) {
-          const audience = `${/th$/.test(scope.app) ? "shared" : scope.app} ${scope.suffix}`;
+          const audience = `${["north", "south"].includes(scope.app) ? "shared" : scope.app} ${scope.suffix}`;
           simulator.always({ ...answer, text: [...answer.text, audience] });
           const fields = { chat: stream && { stream_options: { include_usage: true } }, responses: { store: false } }[
             client
@@ -387,6 +391,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
 
     test.each([
       ["offers tools", question, { tools: [{ type: "function", function: { name: "look" } }] }, {}],
+      ["holds personal data", "Where is the order of kim@example.com?", {}, {}],
       ["names a model that is not opted in", question, { model: "pair" }, {}],
       ["may not go to the embedding model's region", question, {}, { app: "european" }],
     ])("embeds nothing for a call that %s", async (_, text, fields, headers) => {
@@ -426,6 +431,13 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
           422,
         );
       expect([(await keyed()).status, simulator.received]).toEqual([200, 1]);
+    });
+
+    test("a repeat gets the answer as policy left it", async () => {
+      simulator.next({ text: ["Sent to [EMA", "IL_1]."] });
+      const write = () => keyed({ messages: [user("Write to kim@example.com")], stream: true }, { app: "redacting" });
+      for (const { bytes } of [await write(), await write()])
+        expect(textOf(readBack("chat", bytes, true))).toBe("Sent to kim@example.com.");
     });
 
     test("belongs to one app and tenant", async () => {
@@ -489,7 +501,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       expect([await fill("kim"), await fill("lee")]).toEqual([GONE, KEPT]);
       await admin.call("CacheService.PurgeCache", { app: "t/similar" });
       expect([await fill("lee"), (await ask()).cache]).toEqual([GONE, "exact"]);
-      await admin.call("CacheService.PurgeCache", { tenant });
+      expect((await gateways[0].cli("cache", "purge", "--tenant", tenant)).stdout).toMatch(/^Removed \d+ entries/);
       expect((await ask()).cache).toBe("miss");
     });
 
@@ -526,6 +538,19 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       await reply.row();
       const { stdout } = await reply.gateway.cli("usage", "--by", "app", "--tenant", tenant, "--json");
       expect(JSON.parse(stdout)).toMatchObject({ app: "off", promptCacheHitRate: 0.9, promptCacheSavedUsd: "0.00324" });
+    });
+
+    test("calibrate embeds through the gateway, and names a row that it cannot read", async () => {
+      const [gateway] = gateways;
+      const file = join(gateway.dir, "pairs.csv");
+      const calibrate = (lines: string[]) => {
+        writeFileSync(file, `\ufeff${["First;Second;Same", ...lines].join("\r\n")}`);
+        const args = ["cache", "calibrate", file, "--embedding-model", "embed", "--url", gateway.url];
+        return sluice(args, { env: { SLUICE_KEY: "key-app" } });
+      };
+      const lines = Array.from({ length: 10 }, (_, n) => [`Add ${n};add ${n}!;TRUE`, `Add ${n};Add ${n}5;no`]).flat();
+      expect((await calibrate(lines)).stdout).toMatch(/threshold: 0.72\n.* 5 of 5 that mean the same hit, and 0 of 5/);
+      expect((await calibrate(["a;b;perhaps"])).stderr).toContain("line 2: same must be yes or no");
     });
     return;
   }

@@ -9,6 +9,7 @@ export interface Pair {
   readonly second: string;
   /** Whether the answer to one is right for the other. */
   readonly same: boolean;
+  readonly heldOut?: boolean;
 }
 
 export interface ScoredPair extends Pair {
@@ -42,8 +43,10 @@ export async function scorePairs(pairs: readonly Pair[], embed: Embed): Promise<
   return scored;
 }
 
-/** Each half gets half of each label. The texts decide which, so the order of a file does not. */
+/** Unless some pairs are marked as held out, each half gets half of each label. The texts decide which, not their order. */
 export function halve(pairs: readonly ScoredPair[]): Halves {
+  const heldOut = pairs.filter((pair) => pair.heldOut);
+  if (heldOut.length > 0) return { tuning: pairs.filter((pair) => !pair.heldOut), heldOut };
   const lot = ({ first, second, same }: Pair): string => `${same}${hash("sha256", `${first}\n${second}`)}`;
   const drawn = pairs.map((pair) => ({ pair, lot: lot(pair) })).sort((a, b) => (a.lot < b.lot ? -1 : 1));
   const half = (parity: number): ScoredPair[] => drawn.flatMap(({ pair }, index) => (index % 2 === parity ? pair : []));

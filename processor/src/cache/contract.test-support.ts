@@ -17,7 +17,7 @@ const placed = (set: string, name: string, ...values: number[]) => ({
   place: { set, vector: unit(values) ?? EAST },
 });
 
-export function storeContract({ open, pass }: Subject) {
+export function storeContract({ open, pass }: Subject): void {
   let store: CacheStore;
   beforeEach(() => void (store = open()));
   afterEach(() => store.close());

@@ -3,6 +3,9 @@ import { words } from "../dialects/shared/words.ts";
 
 const numbered = (list: string): [string, string][] => words(list).map((word, value) => [word, String(value)]);
 
+const labelled = (lists: Readonly<Record<string, string>>): Map<string, string> =>
+  new Map(Object.entries(lists).flatMap(([label, list]) => words(list).map((word) => [word, label] as const)));
+
 export const NUMBERS: ReadonlyMap<string, string> = new Map([
   ...numbered(`zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty`),
@@ -69,9 +72,16 @@ export const RIVALS = `
 `;
 
 /** Words that say which way something goes, by the part that they give to the word after them. */
-export const ROLES: ReadonlyMap<string, string> = new Map(
-  Object.entries({ from: "from", to: "to", into: "to", in: "to", than: "than", before: "before", after: "after" }),
-);
+export const ROLES: ReadonlyMap<string, string> = labelled({ from: "from", to: "to into in", than: "than", before: "before", after: "after" });
+
+export const PERSONS: ReadonlyMap<string, string> = labelled({ 1: "i me we us", 2: "you" });
+
+/** What kind of question a first word opens. */
+export const OPENINGS: ReadonlyMap<string, string> = labelled({
+  open: "what which how why when where who",
+  closed: "is are am was were do does did can could may will would has have",
+  advice: "should must shall",
+});
 
 /** Words that a rewording adds or drops at no cost to the meaning. */
 export const FILLER: ReadonlySet<string> = new Set(

@@ -13,6 +13,9 @@ test.each([
   ["opposites", "Which plan is the cheapest?", "What is the most expensive plan?"],
   ["direction", "100 USD to EUR", "100 EUR to USD"],
   ["direction", "dog bites man", "man bites dog"],
+  ["direction", "Can I call you?", "Can you call me?"],
+  ["question", "How do magnets work?", "Do magnets work?"],
+  ["wording", "How do I cook lentils?", "How do I cook lentils quickly over a small camp fire?"],
   ["wording", "How do I cook lentils?", "How do I cook barley?"],
   ["wording", "東京の天気は", "大阪の天気は"],
 ])("%s tells %j from %j", (guard, a, b) => {

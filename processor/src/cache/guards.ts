@@ -2,7 +2,7 @@
  * An embedding says what a text is about, and little of what it says: "100 USD to EUR" is nearer to "100 EUR to USD"
  * than most rewordings are. These checks refuse two texts that differ in a way that changes an answer.
  */
-import { DATES, FILLER, NEGATIONS, NUMBERS, RIVALS, ROLES } from "./guard-words.ts";
+import { DATES, FILLER, NEGATIONS, NUMBERS, OPENINGS, PERSONS, RIVALS, ROLES } from "./guard-words.ts";
 
 interface Word {
   readonly written: string;
@@ -20,7 +20,8 @@ const GUARDS = {
   names: (a, b) => lacksName(a, b) || lacksName(b, a),
   negation: (a, b) => negationsIn(a) !== negationsIn(b) || negatesByPrefix(a, b) || negatesByPrefix(b, a),
   opposites: takeRivalSides,
-  direction: (a, b) => changesRoles(a, b) || changesPlaces(a, b),
+  direction: (a, b) => changesRoles(a, b) || changesPlaces(a, b) || swapsPersons(a, b),
+  question: asksOtherwise,
   wording: editsInPlace,
 } satisfies Record<string, (a: Text, b: Text) => boolean>;
 
@@ -71,8 +72,12 @@ function stems(text: Text): string[] {
   return text.map(({ stem }) => stem);
 }
 
-function isContent({ written }: Word): boolean {
-  return !FILLER.has(written.toLowerCase());
+function isName({ written, opensSentence }: Word): boolean {
+  return written !== "I" && /\p{Lu}/u.test(opensSentence ? written.slice(1) : written);
+}
+
+function isContent(word: Word): boolean {
+  return !FILLER.has(word.written.toLowerCase()) || isName(word);
 }
 
 function contentOf(text: Text): string[] {
@@ -89,8 +94,6 @@ function numbersIn(text: Text): string[] {
 
 function lacksName(text: Text, other: Text): boolean {
   const present = new Set(other.map(({ written }) => written.toLowerCase()));
-  const isName = ({ written, opensSentence }: Word): boolean =>
-    written !== "I" && /\p{Lu}/u.test(opensSentence ? written.slice(1) : written);
   return text.some((word) => isName(word) && !present.has(word.written.toLowerCase()));
 }
 
@@ -147,17 +150,31 @@ function changesPlaces(a: Text, b: Text): boolean {
   );
 }
 
+/** "Can I call you?" and "Can you call me?" */
+function swapsPersons(a: Text, b: Text): boolean {
+  const personsIn = (text: Text): string => stems(text).flatMap((stem) => PERSONS.get(stem) ?? []).join("");
+  return ["12 21", "21 12"].includes(`${personsIn(a)} ${personsIn(b)}`);
+}
+
+/** "How do vaccines work?" and "Do vaccines work?" A polite "Can you…" may lead to any kind of question. */
+function asksOtherwise(a: Text, b: Text): boolean {
+  const kindOf = ([first, second]: Text): string | undefined =>
+    second?.stem === "you" ? undefined : OPENINGS.get(first?.written.toLowerCase() ?? "");
+  const [own, theirs] = [kindOf(a), kindOf(b)];
+  return own !== undefined && theirs !== undefined && own !== theirs;
+}
+
 /**
- * The same sentence, but for a word or two that carry meaning. Whoever changes only those means something else by
- * them more often than not, and the embedding hardly moves.
+ * The same words that carry meaning, but for one or two, or with some added. Whoever changes only those means something
+ * else by them more often than not, and the embedding hardly moves.
  */
-function editsInPlace(a: Text, b: Text): boolean {
-  const shorter = Math.min(a.length, b.length);
+function editsInPlace(first: Text, second: Text): boolean {
+  const [a, b] = [contentOf(first), contentOf(second)];
+  const [shorter, longer] = [Math.min(a.length, b.length), Math.max(a.length, b.length)];
   let start = 0;
-  while (start < shorter && a[start]?.stem === b[start]?.stem) start++;
+  while (start < shorter && a[start] === b[start]) start++;
   let end = 0;
-  while (end < shorter - start && a.at(-1 - end)?.stem === b.at(-1 - end)?.stem) end++;
-  const changed = (text: Text): string[] => contentOf(text.slice(start, text.length - end));
-  const [own, theirs] = [changed(a), changed(b)];
-  return Math.max(own.length, theirs.length) <= MAX_EDIT_WORDS && own.join(" ") !== theirs.join(" ");
+  while (end < shorter - start && a.at(-1 - end) === b.at(-1 - end)) end++;
+  const kept = start + end;
+  return kept < longer && (kept === shorter || longer - kept <= MAX_EDIT_WORDS);
 }

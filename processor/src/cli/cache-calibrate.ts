@@ -8,7 +8,7 @@ import { type Column, isTable, type OutputOptions, printReport, withOutput } fro
 
 const COLUMNS = ["first", "second", "same"];
 const LABELS = new Map(Object.entries({ yes: true, true: true, 1: true, no: false, false: false, 0: false }));
-const LEAST_OF_EACH_LABEL = 10;
+const LEAST_OF_EACH_LABEL = 5;
 const MAX_PAIRS = 20_000;
 const EMBEDDING_TIMEOUT_MS = 60_000;
 
@@ -40,6 +40,10 @@ function share(text: string): number {
 async function calibrate(file: string, options: Options): Promise<void> {
   const pairs = await readPairs(file);
   const halves = halve(await scorePairs(pairs, await embedderFor(options)));
+  const isLopsided = (half: readonly Pair[]): boolean =>
+    [true, false].some((same) => half.filter((pair) => pair.same === same).length < LEAST_OF_EACH_LABEL);
+  if (isLopsided(halves.tuning) || isLopsided(halves.heldOut))
+    throw new UserError(`each half of ${file} needs ${LEAST_OF_EACH_LABEL} pairs that mean the same, and as many that do not`);
   const chosen = chooseThreshold(halves.tuning, options.falseHits);
   await printReport(options, { columns: columnsFor(halves, chosen), pages: [THRESHOLDS], whenEmpty: "" });
   if (chosen === undefined) throw new UserError("no threshold keeps false hits under the limit with this model");
@@ -51,6 +55,8 @@ async function calibrate(file: string, options: Options): Promise<void> {
     `\nthreshold: ${chosen}\nOf the held-out pairs, ${Math.round(hits * same)} of ${same} that mean the same hit, ` +
       `and ${Math.round(falseHits * different)} of ${different} that do not.`,
   );
+  if (falseHits > 0 && falseHits >= options.falseHits)
+    console.log("That is over the limit. Take a higher threshold from the table, and try it on new pairs.");
 }
 
 function columnsFor({ tuning, heldOut }: Halves, chosen: number | undefined): Column<number>[] {
@@ -75,18 +81,17 @@ async function readPairs(file: string): Promise<Pair[]> {
   if (!sheet) throw new UserError(`${file} needs the columns first, second and same`);
   const rows = sheet.rows.filter(({ cells }) => cells.some((cell) => cell.trim() !== ""));
   if (rows.length > MAX_PAIRS) throw new UserError(`${file} has ${rows.length} pairs, and the limit is ${MAX_PAIRS}`);
-  const pairs = rows.map(({ place, cells }) => {
-    const [first, second, label = ""] = COLUMNS.map((name) => cells[sheet.header.indexOf(name)]?.trim());
-    const same = LABELS.get(label.toLowerCase());
+  return rows.map(({ place, cells }) => {
+    const cell = (name: string): string => cells[sheet.header.indexOf(name)]?.trim() ?? "";
+    const answer = (name: string, text: string): boolean => {
+      const label = LABELS.get(text.toLowerCase());
+      if (label === undefined) throw new UserError(`${file}, ${place}: ${name} must be yes or no`);
+      return label;
+    };
+    const [first, second] = [cell("first"), cell("second")];
     if (!first || !second) throw new UserError(`${file}, ${place}: a pair needs two texts`);
-    if (same === undefined) throw new UserError(`${file}, ${place}: same must be yes or no`);
-    return { first, second, same };
+    return { first, second, same: answer("same", cell("same")), heldOut: answer("heldOut", cell("heldout") || "no") };
   });
-  const alike = pairs.filter(({ same }) => same).length;
-  if (Math.min(alike, pairs.length - alike) >= LEAST_OF_EACH_LABEL) return pairs;
-  throw new UserError(
-    `${file} needs at least ${LEAST_OF_EACH_LABEL} pairs that mean the same, and as many that do not`,
-  );
 }
 
 async function embedderFor({ localModel, embeddingModel: model, url }: Options): Promise<Embed> {

@@ -1,7 +1,30 @@
 import type { Command } from "commander";
+import { CacheService, PurgeCacheResponseSchema } from "../gen/sluice/admin/v1/cache_pb.ts";
+import { type AdminOptions, adminClient, adminCommand, printReply } from "./admin-client.ts";
 import { registerCalibrate } from "./cache-calibrate.ts";
+
+interface PurgeOptions extends AdminOptions {
+  readonly app?: string;
+  readonly tenant?: string;
+  readonly user?: string;
+  readonly all?: boolean;
+}
 
 export function registerCache(program: Command): void {
   const cache = program.command("cache").description("purge the caches, or calibrate the semantic one");
+  adminCommand(cache, "purge", "remove the answers that were kept for an app, a tenant or a user")
+    .option("--app <team/app>", "only this app's")
+    .option("--tenant <name>", "only this tenant's")
+    .option("--user <name>", "only this user's")
+    .option("--all", "everyone's")
+    .action(purge);
   registerCalibrate(cache);
+}
+
+async function purge(options: PurgeOptions): Promise<void> {
+  const { app, tenant, user, all } = options;
+  const reply = await (await adminClient(CacheService, options)).purgeCache({ app, tenant, user, all });
+  printReply(options, PurgeCacheResponseSchema, reply, [
+    `Removed ${reply.removed} ${reply.removed === 1 ? "entry" : "entries"}.`,
+  ]);
 }

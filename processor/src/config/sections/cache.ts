@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { duration, name, positiveDuration, secretReference, size } from "../values.ts";
 
-/** Chosen for all-MiniLM-L6-v2 by `sluice cache calibrate`, on the pairs in test/semantic. */
+/** Higher than the pairs in test/semantic ask for: the guards were fitted to those, and must not be the only defence. */
 export const DEFAULT_THRESHOLD = 0.92;
 
 const cache = z.strictObject({
