@@ -56,7 +56,9 @@ export function halve(pairs: readonly ScoredPair[]): Halves {
 export function ratesAt(threshold: number, pairs: readonly ScoredPair[], guarded = true): Rates {
   const share = (same: boolean): number => {
     const labelled = pairs.filter((pair) => pair.same === same);
-    return labelled.filter(({ score, refusedBy }) => score >= threshold && !(guarded && refusedBy)).length / labelled.length;
+    return (
+      labelled.filter(({ score, refusedBy }) => score >= threshold && !(guarded && refusedBy)).length / labelled.length
+    );
   };
   return { hits: share(true), falseHits: share(false) };
 }

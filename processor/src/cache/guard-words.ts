@@ -72,7 +72,13 @@ export const RIVALS = `
 `;
 
 /** Words that say which way something goes, by the part that they give to the word after them. */
-export const ROLES: ReadonlyMap<string, string> = labelled({ from: "from", to: "to into in", than: "than", before: "before", after: "after" });
+export const ROLES: ReadonlyMap<string, string> = labelled({
+  from: "from",
+  to: "to into in",
+  than: "than",
+  before: "before",
+  after: "after",
+});
 
 export const PERSONS: ReadonlyMap<string, string> = labelled({ 1: "i me we us", 2: "you" });
 

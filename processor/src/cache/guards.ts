@@ -152,7 +152,10 @@ function changesPlaces(a: Text, b: Text): boolean {
 
 /** "Can I call you?" and "Can you call me?" */
 function swapsPersons(a: Text, b: Text): boolean {
-  const personsIn = (text: Text): string => stems(text).flatMap((stem) => PERSONS.get(stem) ?? []).join("");
+  const personsIn = (text: Text): string =>
+    stems(text)
+      .flatMap((stem) => PERSONS.get(stem) ?? [])
+      .join("");
   return ["12 21", "21 12"].includes(`${personsIn(a)} ${personsIn(b)}`);
 }
 

@@ -43,7 +43,9 @@ async function calibrate(file: string, options: Options): Promise<void> {
   const isLopsided = (half: readonly Pair[]): boolean =>
     [true, false].some((same) => half.filter((pair) => pair.same === same).length < LEAST_OF_EACH_LABEL);
   if (isLopsided(halves.tuning) || isLopsided(halves.heldOut))
-    throw new UserError(`each half of ${file} needs ${LEAST_OF_EACH_LABEL} pairs that mean the same, and as many that do not`);
+    throw new UserError(
+      `each half of ${file} needs ${LEAST_OF_EACH_LABEL} pairs that mean the same, and as many that do not`,
+    );
   const chosen = chooseThreshold(halves.tuning, options.falseHits);
   await printReport(options, { columns: columnsFor(halves, chosen), pages: [THRESHOLDS], whenEmpty: "" });
   if (chosen === undefined) throw new UserError("no threshold keeps false hits under the limit with this model");
