@@ -14,7 +14,7 @@ test(
   async () => {
     const flags = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--rate", "8"];
     const demo = startProcess(process.execPath, [CLI, "demo", ...flags], { env: cleanEnv() });
-    const welcome = /http:\/\/(\S+)\/#token=(\S+).*--config (\S+)/s;
+    const welcome = /http:\/\/(\S+)\/#token=(\S+).*Config +(\S+)\n/s;
     const [, listen, token, configFile] = await demo.until(() => welcome.exec(demo.output()), START_LIMIT_MS);
     const admin = adminAt(listen, token);
 

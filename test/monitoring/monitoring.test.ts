@@ -133,7 +133,9 @@ describe("with a gateway to scrape", () => {
   });
 
   async function api(path: string, parameters: Record<string, string> = {}) {
-    const reply = await (await fetch(`http://${address}/api/v1/${path}?${new URLSearchParams(parameters)}`)).json();
+    const reply = await (
+      await fetch(`http://${address}/api/v1/${path}?${new URLSearchParams(parameters).toString()}`)
+    ).json();
     if (reply.status !== "success") throw new Error(reply.error);
     return reply.data;
   }

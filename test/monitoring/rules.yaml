@@ -188,6 +188,7 @@ tests:
       - series: sluice_provider_headroom_ratio{provider="claude"}
         values: 0.2x15
     alert_rule_test:
+      - {eval_time: 8m, alertname: SluiceProviderNearLimit}
       - eval_time: 15m
         alertname: SluiceProviderNearLimit
         exp_alerts:

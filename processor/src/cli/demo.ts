@@ -52,7 +52,8 @@ function welcome({ url, adminUrl, adminToken, key, configFile }: Demo, rate: num
   Console      ${adminUrl}/#token=${adminToken}
   Admin token  ${adminToken}
   Metrics      ${adminUrl}/metrics
-  Follow       sluice tail --config ${configFile}
+  Config       ${configFile}
+  Follow       SLUICE_ADMIN_TOKEN=${adminToken} sluice tail --admin-url ${adminUrl}
   Call         curl ${url}/v1/chat/completions -H 'authorization: Bearer ${key}' -H 'content-type: application/json' -d '${body}'
 
 ${rate > 0 ? "In a few seconds a provider fails, and an agent starts to loop. " : ""}Ctrl-C ends the demo and deletes its data.

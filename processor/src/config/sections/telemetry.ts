@@ -24,7 +24,7 @@ const traces = z.strictObject({
     .refine((url) => !URL.parse(url)?.password, "cannot hold a password: give it in headers")
     .describe("A collector that takes OTLP over HTTP. With no path, /v1/traces is added."),
   headers: z
-    .record(z.string().regex(/^[\w-]+$/, "must be a header's name"), secretReference)
+    .record(z.string().regex(/^[\w-]+$/, "may hold only letters, digits, hyphens and underscores"), secretReference)
     .default({})
     .describe("Sent with each export. Each value is a secret."),
   sample: share.prefault("10%").describe("The share of calls that is traced, of those that come with no traceparent."),
