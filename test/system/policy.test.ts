@@ -51,6 +51,7 @@ function config() {
     outside: { http, action: "mask", when: "both", onFailure: "closed" },
     optional: { http, action: "block", onFailure: "open" },
     hasty: { http, action: "block", onFailure: "closed", timeout: "50ms" },
+    nameless: { detect: ["name"], action: "mask" },
     moderation: { moderation: { model: "moderator" }, action: "block", when: "both", onFailure: "closed" },
   };
   const apps = {
@@ -74,7 +75,7 @@ function config() {
       moderator: { targets: [{ provider: "chat", model: "omni-moderation-latest" }] },
       "whisper-1": { targets: [{ provider: "chat" }] },
     },
-    policy: { hooks },
+    policy: { hooks, nameModel: "./absent" },
     teams: { test: { apps: Object.fromEntries(keyed) }, other: {} },
   };
 }
@@ -285,6 +286,7 @@ describe.each(["embedded", "on Redis and PostgreSQL"])("%s", (mode) => {
     { app: "outside", says: "crash", status: 503, action: "failed-closed" },
     { app: "outside", says: "babble", status: 503, action: "failed-closed" },
     { app: "hasty", says: "hang", status: 503, action: "failed-closed" },
+    { app: "nameless", says: "lack its model", status: 503, action: "failed-closed" },
     { app: "optional", says: "crash", status: 200, action: "failed-open" },
     { app: "restricted", says: "crash", status: 503, action: "failed-closed" },
   ])("for the app $app, a hook that would $says gives $status", async ({ app, says, status, action }) => {

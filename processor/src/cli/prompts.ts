@@ -117,7 +117,7 @@ function templateIn(file: string): MessageInitShape<typeof api.PromptTemplateSch
   } catch (error) {
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const where = formatPath(issue?.path.map((step) => (typeof step === "number" ? step : String(step))) ?? []);
-    const cause = issue ? `${where && `${where}: `}${issue.message}` : messageOf(error).split("\n")[0];
+    const cause = issue ? `${where && `${where}: `}${issue.message}` : messageOf(error).split(":\n")[0];
     throw new UserError(`${file}: ${cause}. In YAML, a text that starts with {{ needs quotes.`);
   }
 }

@@ -76,7 +76,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
   const observer = new CallObserver(first, clock);
   await observer.configure(first);
   const policy = new Policy({ secret, baseDir: source.baseDir, keepPayload: supervisor.keepPayload, clock, log });
-  await policy.prepare(settings);
+  policy.prepare(settings);
   let ready = true;
   const gateway: Gateway = {
     snapshot: () => snapshot,
@@ -113,7 +113,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     async configure(nextSource) {
       const loaded = loadNext(nextSource, log);
       const next = shared.keys.over(loaded.snapshot);
-      await policy.prepare(next.settings);
+      policy.prepare(next.settings);
       await startAccounts(next);
       workloads = await openWorkloads(loaded, workloads);
       await observer.configure(loaded);

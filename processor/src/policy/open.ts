@@ -30,13 +30,9 @@ export class Policy {
     this.payloads = new PayloadWriter(parts);
   }
 
-  /** Before any call has these settings. Rejects with a `UserError` if the model for names cannot be loaded. */
-  async prepare({ policy }: Settings): Promise<void> {
-    const { nameModel, hooks } = policy;
-    if (Object.values(hooks).some(({ detect }) => detect?.includes("name")) && !this.#nameModels.has(nameModel)) {
-      this.#nameModels.set(nameModel, await NameFinder.open(nameModel, this.#parts.baseDir));
-    }
-    this.#build(policy);
+  /** Starts to load what these settings need, ahead of the first call. */
+  prepare({ policy }: Settings): void {
+    this.#namesFor(policy);
   }
 
   hooksOf({ policy }: Settings, app: App): Hook[] {
@@ -60,12 +56,15 @@ export class Policy {
   }
 
   #build(policy: Settings["policy"]): ReadonlyMap<string, Hook> {
-    const names = this.#nameModels.get(policy.nameModel);
-    if (!names && Object.values(policy.hooks).some(({ detect }) => detect?.includes("name"))) {
-      throw new Error("the model for names has not been loaded");
-    }
-    const hooks = buildHooks(policy, { ...this.#parts, names });
+    const hooks = buildHooks(policy, { ...this.#parts, names: this.#namesFor(policy) });
     this.#hooks.set(policy, hooks);
     return hooks;
+  }
+
+  #namesFor({ hooks, nameModel }: Settings["policy"]): NameFinder | undefined {
+    if (!Object.values(hooks).some(({ detect }) => detect?.includes("name"))) return undefined;
+    const finder = this.#nameModels.get(nameModel) ?? new NameFinder(nameModel, this.#parts);
+    this.#nameModels.set(nameModel, finder);
+    return finder;
   }
 }

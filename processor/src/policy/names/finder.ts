@@ -4,7 +4,9 @@ import { once } from "node:events";
 import { extname } from "node:path";
 import { Worker } from "node:worker_threads";
 import { BoundedMap } from "../../base/bounded-map.ts";
-import { messageOf, UserError } from "../../base/errors.ts";
+import type { Clock, Timer } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import type { Finding } from "../detectors/detector.ts";
 import type { Pace } from "../pace.ts";
 
@@ -16,26 +18,29 @@ const OVERLAP = 100;
 const MAX_WAITING = 1000;
 /** A conversation sends its history again on every turn. */
 const REMEMBERED_PIECES = 20_000;
+const RELOAD_PAUSE_MS = 60_000;
 
+export interface NameFinderParts {
+  readonly baseDir: string;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** A model that cannot be loaded fails the hooks that need it, and nothing else. */
 export class NameFinder {
-  readonly #thread: Worker;
+  readonly #model: string;
+  readonly #parts: NameFinderParts;
   readonly #known = new BoundedMap<string, Finding[]>(REMEMBERED_PIECES);
+  #thread: Worker | undefined;
+  #loaded: Promise<unknown> = Promise.resolve();
+  #reload: Timer | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   #waiting = 0;
-  #hasEnded = false;
 
-  static async open(model: string, baseDir: string): Promise<NameFinder> {
-    const script = new URL(`thread${extname(import.meta.filename)}`, import.meta.url);
-    const thread = new Worker(script, { workerData: { model, baseDir } });
-    await once(thread, "message").catch((error: unknown) => {
-      throw new UserError(`policy.nameModel: ${messageOf(error)}`);
-    });
-    return new NameFinder(thread);
-  }
-
-  private constructor(thread: Worker) {
-    this.#thread = thread;
-    thread.on("error", () => (this.#hasEnded = true));
+  constructor(model: string, parts: NameFinderParts) {
+    this.#model = model;
+    this.#parts = parts;
+    this.#load();
   }
 
   async find(text: string, pace: Pace): Promise<Finding[]> {
@@ -52,9 +57,21 @@ export class NameFinder {
   }
 
   async close(): Promise<void> {
-    await this.#queue;
-    this.#hasEnded = true;
-    await this.#thread.terminate();
+    const thread = this.#thread;
+    this.#thread = undefined;
+    this.#reload?.cancel();
+    await thread?.terminate();
+  }
+
+  #load(): void {
+    const { baseDir, clock, log } = this.#parts;
+    const script = new URL(`thread${extname(import.meta.filename)}`, import.meta.url);
+    this.#thread = new Worker(script, { workerData: { model: this.#model, baseDir } }).on("error", (error) => {
+      log.error({ cause: messageOf(error) }, "policy.nameModel cannot be used; trying again in a minute");
+      this.#thread = undefined;
+      this.#reload = clock.after(RELOAD_PAUSE_MS, () => this.#load());
+    });
+    this.#loaded = once(this.#thread, "message").catch(() => {});
   }
 
   /** Calls take turns piece by piece, so a long text does not keep a short one waiting. */
@@ -67,8 +84,9 @@ export class NameFinder {
   }
 
   async #ask(piece: string, signal: AbortSignal): Promise<Finding[]> {
+    await this.#loaded;
     signal.throwIfAborted();
-    if (this.#hasEnded) throw new Error("the model's thread has ended");
+    if (!this.#thread) throw new Error("the model for names is not loaded");
     this.#thread.postMessage(piece);
     const [reply] = (await once(this.#thread, "message")) as [ThreadReply];
     if ("error" in reply) throw new Error(reply.error);
