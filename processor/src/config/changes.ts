@@ -53,6 +53,7 @@ function widensData(before: Settings, after: Settings): boolean {
   const claimed = new Set(regionClaims(before));
   return (
     [...appsOf(before)].some(([name, app]) => appWidens(app, apps.get(name) ?? deleted(app))) ||
+    [...appsOf(before)].some(([name, app]) => policyWidens(app, apps.get(name))) ||
     Object.entries(after.providers).some(([name, provider]) => providerWidens(providers.get(name), provider)) ||
     regionClaims(after).some((claim) => !claimed.has(claim))
   );
@@ -72,6 +73,12 @@ function appWidens(old: DataRules, next: DataRules): boolean {
     (old.zeroRetention && !next.zeroRetention) ||
     (next.externalTools !== old.externalTools && (next.externalTools === true || old.externalTools === false))
   );
+}
+
+/** A hook that is dropped or moved lets more through, and a payload log keeps what was not kept. */
+function policyWidens(old: AppSettings, next: AppSettings | undefined): boolean {
+  const keepsMore = next?.payloadLog !== undefined && !isDeepStrictEqual(old.payloadLog, next.payloadLog);
+  return keepsMore || old.policy.some((hook, index) => next?.policy[index] !== hook);
 }
 
 function providerWidens(old: ProviderSettings | undefined, next: ProviderSettings): boolean {
