@@ -3,7 +3,7 @@ import type { StreamEvent } from "../canonical/events.ts";
 import { Refusal } from "../canonical/failure.ts";
 import type { Passage } from "../dialects/texts-passage.ts";
 import { AnswerEditor, type Editing, type Flow } from "./answer-editor.ts";
-import { editWhole, gather, passageOf, textOf } from "./answer-texts.ts";
+import { editWhole, gather, isUnreadable, passageOf, textOf } from "./answer-texts.ts";
 import type { Detector } from "./detectors/detector.ts";
 import { enforces, type Hook } from "./hook.ts";
 import { type Placeholders, Restorer } from "./placeholders.ts";
@@ -45,7 +45,9 @@ export class AnswerPolicy {
   pass(events: readonly StreamEvent[]): readonly StreamEvent[] {
     for (const event of events) {
       this.#length += event.type === "media" ? event.base64.length : textOf(event).length;
-      if (event.type === "media") this.#screening.meetUnreadable(this.#hooks, "output", "the answer's image or sound");
+      if (isUnreadable(event)) {
+        this.#screening.meetUnreadable(this.#hooks, "output", "the answer's image, sound or function_call");
+      }
       if (this.#held) gather(this.#held, event);
     }
     if (this.#length > MAX_HELD_LENGTH || (this.#held ?? this.#passed).length > MAX_HELD_EVENTS) {

@@ -25,6 +25,13 @@ export function gather(events: StreamEvent[], event: StreamEvent): void {
   events.push(event);
 }
 
+/** Chat's sound, its `function_call`, whose arguments come in fragments within other JSON, and Responses' pictures. */
+const UNREADABLE_NATIVE = /^\{"(?:audio|function_call)":|"type":\s?"image_generation_call"/;
+
+export function isUnreadable(event: StreamEvent): boolean {
+  return event.type === "media" || (event.type === "native" && UNREADABLE_NATIVE.test(event.native.text));
+}
+
 export function textOf(event: StreamEvent): string {
   if ("text" in event) return event.text;
   if (event.type === "tool-arguments") return event.jsonFragment;

@@ -136,6 +136,16 @@ describe("answers", () => {
     ]);
   });
 
+  test.each<StreamEvent>([
+    { type: "media", block: 0, mediaType: "image/png", base64: "AA==" },
+    { type: "native", block: 0, native: { dialect: "chat", text: '{"audio":{"data":"AA=="}}' } },
+    { type: "native", block: 0, native: { dialect: "chat", text: '{"function_call":{"arguments":"kim@"}}' } },
+    { type: "native", block: 0, native: { dialect: "responses", text: '{"id":"ig","type":"image_generation_call"}' } },
+  ])("%j is no way round a hook", (event) => {
+    const { hooks, screening } = setUp({ detect: ["email"], action: "mask", when: "output" });
+    expect(() => new AnswerPolicy(screening, hooks, true).pass([event])).toThrow("cannot read the answer's");
+  });
+
   test("a structured answer stays JSON, and reasoning keeps its placeholders", async () => {
     const { screening } = setUp();
     const placeholder = screening.placeholders.standIn("secret", PEM);
