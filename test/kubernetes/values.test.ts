@@ -68,7 +68,7 @@ test("production has a Deployment for each role, and scales only those that clie
   expect(release.get("HorizontalPodAutoscaler", "sluice-batch").spec.maxReplicas).toBe(10);
   expect(release.get("Deployment").spec).not.toHaveProperty("replicas");
   expect(release.get("PrometheusRule").spec.groups).not.toHaveLength(0);
-  expect(Object.keys(release.get("ConfigMap", "sluice-dashboard").data)).not.toHaveLength(0);
+  expect(JSON.parse(release.get("ConfigMap", "sluice-dashboard").data["sluice.json"]).panels).not.toHaveLength(0);
 
   const fixed = await render("production", { batch: { replicas: 4, autoscaling: { enabled: false } } });
   expect(fixed.get("Deployment", "sluice-batch").spec.replicas).toBe(4);

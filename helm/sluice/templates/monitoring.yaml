@@ -37,5 +37,7 @@ spec: {{- .Files.Get "monitoring/alerts.yaml" | required "monitoring/alerts.yaml
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "sluice.monitoringMetadata" (list . "-dashboard" (dict "grafana_dashboard" "1")) | nindent 2 }}
-data: {{- (.Files.Glob "monitoring/*.json").AsConfig | nindent 2 }}
+data:
+  # Grafana's sidecar puts every chart's dashboards into one folder, by this name.
+  sluice.json: {{ .Files.Get "monitoring/dashboard.json" | toJson }}
 {{- end }}
