@@ -97,7 +97,7 @@ export async function startGateway(config: object, options: { env?: Record<strin
     output: () => running.output(),
     signal: (signal: NodeJS.Signals) => running.signal(signal),
 
-    post(path: string, body: unknown, init: RequestInit & { headers?: Record<string, string> } = {}) {
+    post(path: string, body: unknown, init: Omit<RequestInit, "headers"> & { headers?: Record<string, string> } = {}) {
       return fetch(url + path, {
         method: "POST",
         body: typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body),

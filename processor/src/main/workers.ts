@@ -148,9 +148,10 @@ export class Workers {
       await sleep(clock, pauseMs);
       if (this.#stopping) return;
       pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
-      worker = await this.#launch().catch(
-        (error) => void log.error({ cause: messageOf(error) }, "a worker could not start"),
-      );
+      worker = await this.#launch().catch((error) => {
+        log.error({ cause: messageOf(error) }, "a worker could not start");
+        return undefined;
+      });
     }
   }
 

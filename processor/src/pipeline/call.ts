@@ -81,7 +81,10 @@ async function answer(
   keyed?: KeyedExchange,
 ): Promise<Failure | undefined> {
   const { gateway, snapshot: shared, exchange, route, caller, origin } = arrival;
-  if (route.operation === "list-models") return void reply.whole(listModels(exchange.head, shared, caller));
+  if (route.operation === "list-models") {
+    reply.whole(listModels(exchange.head, shared, caller));
+    return undefined;
+  }
   if (!("parse" in route)) {
     if (isScreened(arrival)) screenObject(arrival, route, books);
     return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply });
