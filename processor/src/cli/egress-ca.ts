@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { systemClock } from "../base/clock.ts";
 import { DEFAULT_CA_FOLDER, DEFAULT_HOSTS } from "../config/sections/egress.ts";
-import type { KeyPair } from "../envoy/egress-authority.ts";
+import type { Authority } from "../envoy/egress-authority.ts";
 import { CaFolder } from "../envoy/egress-ca-folder.ts";
 import { dayOf } from "../ledger/periods.ts";
 import { type ConfigOptions, loadSettings, withConfig } from "./config-option.ts";
@@ -13,7 +13,7 @@ interface CaOptions extends ConfigOptions {
 }
 
 /** Returns what to do next. */
-type Step = (folder: CaFolder, newAuthority: () => Promise<KeyPair>) => string | Promise<string>;
+type Step = (folder: CaFolder, newAuthority: () => Promise<Authority>) => string | Promise<string>;
 
 const DEFAULT_DAYS = 730;
 

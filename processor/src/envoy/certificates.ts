@@ -36,8 +36,7 @@ export function systemAuthorities(): string {
 }
 
 /** PEM certificates, less the `unwanted` ones. */
-export function without(unwanted: readonly string[] | undefined, certificates: string): string {
-  if (unwanted === undefined) return certificates;
+export function without(unwanted: readonly string[], certificates: string): string {
   const compact = (pem: string): string => pem.replace(/\s/g, "");
   const dropped = new Set(unwanted.map(compact));
   return certificates.replace(PEM_CERTIFICATE, (pem) => (dropped.has(compact(pem)) ? "" : pem));

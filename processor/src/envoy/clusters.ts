@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { resolve } from "node:path";
+import { matchesPattern } from "../base/pattern.ts";
 import { formatAddress } from "../config/values.ts";
 import type { Endpoint } from "../wire/http.ts";
 import { readAuthorities, without } from "./certificates.ts";
@@ -61,10 +62,11 @@ function tunnelled({ host, port }: Endpoint, transport: Config = CLEARTEXT): Val
 }
 
 /** A `caFile` is copied in, so that a change to it is a change to the cluster. */
-function authorities({ caFile }: Endpoint, { baseDir = ".", egress }: EnvoyPlan, files: EnvoyFiles): Config {
-  return caFile === undefined
-    ? { filename: files.roots }
-    : { inline_string: without(egress?.certificate.authorities, readAuthorities(resolve(baseDir, caFile))) };
+function authorities({ host, caFile }: Endpoint, { baseDir = ".", egress }: EnvoyPlan, files: EnvoyFiles): Config {
+  const intercepted = egress?.settings.hosts.some((pattern) => matchesPattern(pattern, host));
+  if (caFile === undefined) return { filename: intercepted ? files.egressRoots : files.roots };
+  const pem = readAuthorities(resolve(baseDir, caFile));
+  return { inline_string: egress && intercepted ? without(egress.certificate.authorities, pem) : pem };
 }
 
 function verifiedTls(host: string, authorities: Config): Config {

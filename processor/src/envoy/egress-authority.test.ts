@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "@jest/globals";
 import { DEFAULT_HOSTS } from "../config/sections/egress.ts";
-import { createAuthority, issue } from "./egress-authority.ts";
+import { createAuthority, issue, permittedDomains } from "./egress-authority.ts";
 import { CaFolder } from "./egress-ca-folder.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "sluice-"));
@@ -17,9 +17,25 @@ const openssl = (line: string) => execFileSync("openssl", line.split(" "), { cwd
 const NEW_CERTIFICATE = "req -x509 -nodes -subj /O=Test -out made.crt -keyout made.key -newkey";
 const EC = "ec -pkeyopt ec_paramgen_curve:P-256";
 
-function verdict(authority: string, server: string, host = "api.openai.com"): string {
-  writeFileSync(join(dir, "ca.crt"), authority);
-  const args = ["verify", "-x509_strict", "-purpose", "sslserver", "-verify_hostname", host, "-CAfile", "ca.crt"];
+function verdict(
+  { certificate, root = certificate }: { certificate: string; root?: string },
+  server: string,
+  host = "api.openai.com",
+): string {
+  writeFileSync(join(dir, "root.crt"), root);
+  writeFileSync(join(dir, "ca.crt"), certificate);
+  const args = [
+    "verify",
+    "-x509_strict",
+    "-purpose",
+    "sslserver",
+    "-verify_hostname",
+    host,
+    "-CAfile",
+    "root.crt",
+    "-untrusted",
+    "ca.crt",
+  ];
   const { stdout, stderr } = spawnSync("openssl", args, { cwd: dir, input: server, encoding: "utf8" });
   return stdout + stderr;
 }
@@ -34,7 +50,7 @@ test.each(["api.anthropic.com", "mine.openai.azure.com", "bedrock-runtime.us-eas
   async (host) => {
     const authority = await createAuthority(DEFAULT_HOSTS, Date.now(), 730);
     const server = await issue(authority, DEFAULT_HOSTS, Date.now());
-    expect(verdict(authority.certificate, server.certificate, host)).toBe("stdin: OK\n");
+    expect(verdict(authority, server.certificate, host)).toBe("stdin: OK\n");
   },
 );
 
@@ -46,9 +62,15 @@ test.each(["DNS:bank.example", "DNS:s3.amazonaws.com", "DNS:notapi.openai.com", 
     writeFileSync(join(dir, "ca.key"), authority.key.export({ type: "pkcs8", format: "pem" }));
     const extensions = `-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:api.openai.com,${name}`;
     openssl(`${NEW_CERTIFICATE} ${EC} -CA ca.crt -CAkey ca.key ${extensions}`);
-    expect(verdict(authority.certificate, made().certificate)).toMatch(/(permitted|excluded) subtree violation/);
+    expect(verdict(authority, made().certificate)).toMatch(/(permitted|excluded) subtree violation/);
   },
 );
+
+test("the certificate that signs is not the root, whose constraints Java ignores", async () => {
+  const { certificate, root, key } = await createAuthority(HOSTS, Date.now(), 9);
+  expect(new X509Certificate(root).checkPrivateKey(key)).toBe(false);
+  expect(permittedDomains(certificate)).toEqual(["api.openai.com", "openai.azure.com"]);
+});
 
 test("a CA from the user's own PKI signs, if it is constrained", async () => {
   openssl(`${NEW_CERTIFICATE} ${EC}`);
@@ -57,7 +79,7 @@ test("a CA from the user's own PKI signs, if it is constrained", async () => {
   const constraints = "nameConstraints=critical,permitted;DNS:openai.com,permitted;DNS:.openai.azure.com";
   openssl(`${NEW_CERTIFICATE} rsa:2048 -addext keyUsage=keyCertSign -addext ${constraints}`);
   const server = await issue(made(), HOSTS, Date.now());
-  expect(verdict(made().certificate, server.certificate)).toBe("stdin: OK\n");
+  expect(verdict(made(), server.certificate)).toBe("stdin: OK\n");
 });
 
 test("nothing is issued beyond the CA's hosts or its life", async () => {
@@ -80,12 +102,12 @@ test("a rotation takes its steps in order, and never drops the CA that signs", a
   expect(() => folder.promote()).toThrow("no next CA");
 
   folder.rotate(second);
-  expect(state()).toEqual({ signs: first.certificate, trusted: first.certificate + second.certificate });
+  expect(state()).toEqual({ signs: first.certificate, trusted: first.root + second.root });
   expect(() => folder.rotate(second)).toThrow("A rotation has begun");
   expect(() => folder.retire()).toThrow("no previous CA");
 
   folder.promote();
-  expect(state()).toEqual({ signs: second.certificate, trusted: first.certificate + second.certificate });
+  expect(state()).toEqual({ signs: second.certificate, trusted: first.root + second.root });
   folder.retire();
-  expect(state()).toEqual({ signs: second.certificate, trusted: second.certificate });
+  expect(state()).toEqual({ signs: second.certificate, trusted: second.root });
 });

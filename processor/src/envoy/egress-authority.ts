@@ -23,8 +23,14 @@ const CLOCK_SKEW_MS = 3_600_000;
 const SERVER_DAYS = 30;
 const SERVERS_ONLY = new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]);
 
-export async function createAuthority(hosts: readonly string[], nowMs: number, days: number): Promise<KeyPair> {
-  const { key, publicKey } = newKey();
+/** `certificate` is an intermediate's, under `root`. */
+export interface Authority extends KeyPair {
+  readonly root: string;
+}
+
+/** Java ignores the constraints of a root. So the root signs one intermediate, and its key is then forgotten. */
+export async function createAuthority(hosts: readonly string[], nowMs: number, days: number): Promise<Authority> {
+  const [root, signer] = [newKey(), newKey()];
   // Trust stores look an issuer up by its name, and hold two of ours during a rotation.
   const name = `CN=Sluice egress ${new Date(nowMs).toISOString().slice(0, 10)} ${randomBytes(3).toString("hex")}`;
   const subtrees = (names: Partial<GeneralName>[]): GeneralSubtrees =>
@@ -34,21 +40,29 @@ export async function createAuthority(hosts: readonly string[], nowMs: number, d
     // A kind of name that the constraints do not mention is unconstrained.
     excludedSubtrees: subtrees([{ iPAddress: "0.0.0.0/0" }, { iPAddress: "::/0" }]),
   });
-  const certificate = await x509.X509CertificateGenerator.create({
-    ...validity(nowMs, nowMs + days * DAY_MS),
-    ...(await signingWith(key)),
-    subject: name,
-    issuer: name,
-    publicKey,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
-      SERVERS_ONLY,
-      new x509.Extension(id_ce_nameConstraints, true, AsnConvert.serialize(constraints)),
-      await x509.SubjectKeyIdentifierExtension.create(publicKey),
-    ],
-  });
-  return { certificate: `${certificate.toString("pem")}\n`, key };
+  const certify = async (subject: string, publicKey: x509.PublicKey, levelsBelow: number): Promise<string> => {
+    const certificate = await x509.X509CertificateGenerator.create({
+      ...validity(nowMs, nowMs + days * DAY_MS),
+      ...(await signingWith(root.key)),
+      subject,
+      issuer: name,
+      publicKey,
+      extensions: [
+        new x509.BasicConstraintsExtension(true, levelsBelow, true),
+        new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+        SERVERS_ONLY,
+        new x509.Extension(id_ce_nameConstraints, true, AsnConvert.serialize(constraints)),
+        await x509.SubjectKeyIdentifierExtension.create(publicKey),
+        await x509.AuthorityKeyIdentifierExtension.create(root.publicKey),
+      ],
+    });
+    return `${certificate.toString("pem")}\n`;
+  };
+  return {
+    root: await certify(name, root.publicKey, 1),
+    certificate: await certify(`${name} signer`, signer.publicKey, 0),
+    key: signer.key,
+  };
 }
 
 /** One server certificate for all of `hosts`. It throws if no client should accept it. */

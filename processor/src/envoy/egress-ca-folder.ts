@@ -1,13 +1,13 @@
 /**
  * The egress CA on disk, under the names of a Kubernetes TLS Secret. `tls.crt` and `tls.key` sign, `ca.crt` is what
- * workloads trust, and `next.key` waits during a rotation.
+ * workloads trust, and `next.crt` and `next.key` wait during a rotation.
  */
 import { type KeyObject, X509Certificate } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { readCertificates, readPrivateKey } from "./certificates.ts";
-import type { KeyPair } from "./egress-authority.ts";
+import type { Authority, KeyPair } from "./egress-authority.ts";
 
 const SETTING = "egress.ca";
 
@@ -41,47 +41,45 @@ export class CaFolder {
   }
 
   trusted(): TrustedAuthority[] {
-    const signing = new X509Certificate(this.signer().certificate);
-    const nextKey = this.#nextKey();
+    const signer = new X509Certificate(this.signer().certificate);
     const listed = existsSync(this.trustFile) ? readCertificates(SETTING, this.trustFile) : [];
-    const others = listed.filter((certificate) => !certificate.raw.equals(signing.raw));
-    return [
-      { certificate: signing, state: "signing" },
-      ...others.map((certificate): TrustedAuthority => {
-        return { certificate, state: nextKey && certificate.checkPrivateKey(nextKey) ? "next" : "previous" };
-      }),
-    ];
+    const roots = listed.map((certificate): TrustedAuthority => {
+      if (this.#leadsTo("tls.crt", certificate)) return { certificate, state: "signing" };
+      return { certificate, state: this.#leadsTo("next.crt", certificate) ? "next" : "previous" };
+    });
+    return roots.some(({ state }) => state === "signing")
+      ? roots
+      : [{ certificate: signer, state: "signing" }, ...roots];
   }
 
-  create(authority: KeyPair): void {
+  create(authority: Authority): void {
     if (existsSync(this.#file("tls.key"))) {
       throw new UserError(`${this.path} already has a CA, which workloads may trust. Use: sluice egress ca rotate.`);
     }
     mkdirSync(this.path, { recursive: true });
-    this.#write("ca.crt", authority.certificate);
+    this.#write("ca.crt", authority.root);
     this.#write("tls.crt", authority.certificate);
     this.#write("tls.key", authority.key);
   }
 
   /** Adds a successor to what workloads trust. The present one goes on signing. */
-  rotate(next: KeyPair): void {
+  rotate(next: Authority): void {
     const trusted = this.trusted();
     if (trusted.some(({ state }) => state === "next")) {
-      throw new UserError(
-        "A rotation has begun. Finish it with: sluice egress ca promote. To drop it, delete next.key.",
-      );
+      throw new UserError("A rotation has begun. Finish it with: sluice egress ca promote. To drop it, delete next.*.");
     }
+    this.#write("ca.crt", [...trusted.map(({ certificate }) => certificate), next.root].join(""));
+    this.#write("next.crt", next.certificate);
     this.#write("next.key", next.key);
-    this.#write("ca.crt", [...trusted.map(({ certificate }) => certificate), next.certificate].join(""));
   }
 
   /** The successor signs from now on. The old key is gone, and its certificate stays trusted. */
   promote(): void {
-    // Not through `trusted`, so that a promotion that was interrupted between the two files can be repeated.
-    const key = this.#nextKey();
-    const next = key && readCertificates(SETTING, this.trustFile).find((each) => each.checkPrivateKey(key));
-    if (!next) throw new UserError("There is no next CA to promote. Make one: sluice egress ca rotate.");
-    this.#write("tls.crt", next.toString());
+    if (!existsSync(this.#file("next.key"))) {
+      throw new UserError("There is no next CA to promote. Make one: sluice egress ca rotate.");
+    }
+    // Gone already if an earlier promotion was interrupted.
+    if (existsSync(this.#file("next.crt"))) renameSync(this.#file("next.crt"), this.#file("tls.crt"));
     renameSync(this.#file("next.key"), this.#file("tls.key"));
   }
 
@@ -92,8 +90,9 @@ export class CaFolder {
     this.#write("ca.crt", kept.map(({ certificate }) => certificate).join(""));
   }
 
-  #nextKey(): KeyObject | undefined {
-    return existsSync(this.#file("next.key")) ? readPrivateKey(SETTING, this.#file("next.key")) : undefined;
+  #leadsTo(chainFile: string, root: X509Certificate): boolean {
+    const chain = existsSync(this.#file(chainFile)) ? readCertificates(SETTING, this.#file(chainFile)) : [];
+    return chain.some((each) => each.raw.equals(root.raw) || each.checkIssued(root));
   }
 
   #file(name: string): string {

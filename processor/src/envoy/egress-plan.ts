@@ -12,6 +12,6 @@ export interface EgressPlan {
 export interface ServerCertificate {
   readonly chain: string;
   readonly key: Secret;
-  /** The egress authorities. Envoy must not trust them, or it could call itself under a provider's name. */
+  /** The egress authorities. Envoy must not trust them for those hosts, or it could call itself. */
   readonly authorities: readonly string[];
 }

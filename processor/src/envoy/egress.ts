@@ -76,7 +76,7 @@ export function egressClusters({ listen }: EgressSettings, files: EnvoyFiles, sh
   const observed = (name: string, negotiatedProtocol: Config | undefined): Config =>
     named(
       name,
-      template("egress/observed-tls", { rootsFile: files.roots }),
+      template("egress/observed-tls", { rootsFile: files.egressRoots }),
       template("egress/observed-protocols", {
         negotiatedProtocol,
         plainProtocol: negotiatedProtocol ? undefined : { http_protocol_options: {} },

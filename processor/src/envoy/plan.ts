@@ -32,6 +32,7 @@ export type EnvoyFiles = Readonly<
     | "egressCertificate"
     | "egressWorkloads"
     | "egressTunnels"
+    | "egressRoots"
     | "roots"
     | "adminSocket",
     string
@@ -48,6 +49,7 @@ export function filesIn(dir: string): EnvoyFiles {
     egressCertificate: resolve(dir, "egress-certificate.json"),
     egressWorkloads: resolve(dir, "egress-workloads.json"),
     egressTunnels: resolve(dir, "egress-tunnels.json"),
+    egressRoots: resolve(dir, "egress-roots.pem"),
     roots: resolve(dir, "roots.pem"),
     adminSocket: resolve(dir, "admin.sock"),
   };

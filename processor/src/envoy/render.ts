@@ -35,8 +35,10 @@ export function renderEnvoy(dir: string, plan: EnvoyPlan): Rendered {
   ];
 
   mkdirSync(dir, { recursive: true, mode: 0o750 });
-  if (needsRoots(plan) && !existsSync(files.roots))
-    replace(files.roots, without(plan.egress?.certificate.authorities, systemAuthorities()));
+  if (needsRoots(plan) && !existsSync(files.roots)) replace(files.roots, systemAuthorities());
+  if (plan.egress && !existsSync(files.egressRoots)) {
+    replace(files.egressRoots, without(plan.egress.certificate.authorities, systemAuthorities()));
+  }
   for (const { path, text } of live) replace(path, text);
   replace(files.bootstrap, JSON.stringify(fixed, null, 2));
   return { bootstrapFile: files.bootstrap, live: live.map(({ stats, version }) => ({ stats, version })) };
@@ -115,7 +117,6 @@ function egress({ egress: plan }: EnvoyPlan, files: EnvoyFiles): Discovery[] {
 }
 
 function needsRoots(plan: EnvoyPlan): boolean {
-  if (plan.egress) return true;
   return [...plan.endpoints, proxyOf(plan)?.endpoint].some((endpoint) => endpoint?.tls && !endpoint.caFile);
 }
 
