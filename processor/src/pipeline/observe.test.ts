@@ -66,6 +66,26 @@ test.each([
     row: { status: 499, input: 5, output: 2, estimated: true },
   },
   {
+    name: "an answer whose client left at its last byte",
+    call: {
+      ...CHAT,
+      reply:
+        '{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":7,"completion_tokens":3}}',
+      cut: true,
+    },
+    row: { status: 200, input: 7, output: 3, estimated: false },
+  },
+  {
+    name: "a stream whose client left at its last event",
+    call: { ...CHAT, headers: SSE, reply: `${delta("a", "stop")}data: [DONE]\n\n`, cut: true },
+    row: { status: 200, output: 1 },
+  },
+  {
+    name: "embeddings whose client left at their last byte",
+    call: { url: "api.openai.com/v1/embeddings", reply: '{"usage":{"prompt_tokens":1000}}', cut: true },
+    row: { status: 200, input: 1000, estimated: false },
+  },
+  {
     name: "a stream with a frame that cannot be read",
     call: { ...CHAT, headers: SSE, reply: `data: {"choices":7}\n\n${delta("a", "stop")}data: [DONE]\n\n` },
     row: { status: 200, output: 1, estimated: true },

@@ -137,8 +137,9 @@ class OverheardReply implements ReplyListener {
     this.ended.resolve(this.#failure);
   }
 
-  /** A client may hang up as soon as it has the answer's last event. */
+  /** A client may hang up as soon as it has the answer's last byte, and before Envoy has seen its end. */
   fail(failure: Failure): void {
+    this.#reader?.end();
     this.ended.resolve(this.#finished ? undefined : (this.#failure ?? failure));
   }
 
@@ -146,6 +147,6 @@ class OverheardReply implements ReplyListener {
     this.meter.observe(event);
     if (event.type === "usage") this.#counted = true;
     else if (event.type === "finish") this.#finished = true;
-    else if (event.type === "failure") this.#failure ??= event.failure;
+    else if (event.type === "failure" && !this.#finished) this.#failure ??= event.failure;
   }
 }

@@ -32,6 +32,7 @@ export interface UsageReader {
 const NATIVE = /\/models?\/(.+)(?:\/invoke(?:-with-response-stream)?|:(?:predict|rawPredict|streamRawPredict))(?:\?|$)/;
 /** An unstreamed reply is gathered this far. Beyond it, its usage is estimated. */
 const MAX_WHOLE_BYTES = 32 * 2 ** 20;
+const DONE = Buffer.from("[DONE]");
 const BYTES_PER_TOKEN = 4;
 
 export function overhear({ method, path }: RequestHead): Overheard {
@@ -76,7 +77,7 @@ export function usageReader(
   };
   const count = (json: Json, events: StreamEvent[]): void => {
     const usage = media ? countedIn(json, media) : countedPlainly(json, headers);
-    if (usage) events.push({ type: "usage", usage, final: true });
+    if (usage) events.push({ type: "usage", usage, final: true }, { type: "finish", reason: "end" });
   };
 
   const type = headers["content-type"] ?? "";
@@ -85,6 +86,7 @@ export function usageReader(
     const framer = binary ? new EventStreamFramer() : new SseFramer();
     const onFrame = ({ name, data }: WireFrame): void =>
       hear((events) => {
+        if (data?.equals(DONE)) return answer?.end?.(true, events);
         const outer = data && Json.tryParse(data);
         // Bedrock wraps a model's own events.
         const wrapped = binary && name === "chunk" ? outer?.need("bytes").string() : undefined;
@@ -98,7 +100,7 @@ export function usageReader(
       read: (chunk) => leniently(() => framer.push(chunk, onFrame)),
       end() {
         leniently(() => framer.end(onFrame));
-        hear((events) => answer?.end?.(true, events));
+        hear((events) => answer?.end?.(false, events));
       },
     };
   }
