@@ -5,6 +5,7 @@ import { Code, ConnectError } from "@connectrpc/connect";
 import { UserError } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { hashKey } from "../config/keys.ts";
+import type { LoadedSettings } from "../config/load.ts";
 import { ROLES } from "../config/sections/admin.ts";
 import { AccessService, type TokenSchema } from "../gen/sluice/admin/v1/access_pb.ts";
 import type { ControlPlane } from "./context.ts";
@@ -30,15 +31,22 @@ export function byToken({ store, loaded, clock }: ControlPlane): Authenticate {
   return async ({ authorization }) => {
     const presented = /^bearer\s+(.+)$/i.exec(authorization ?? "")?.[1];
     if (presented === undefined) return undefined;
-    const { settings, secret } = loaded();
-    const root = settings.admin?.token;
     // Comparing hashes, the time taken says nothing of the token.
-    if (root && hashKey(secret(root).reveal()) === hashKey(presented)) return ROOT;
+    if (rootHashOf(loaded()) === hashKey(presented)) return ROOT;
     if (!presented.startsWith(PREFIX)) return undefined;
     const [token] = parsed(await store.query("SELECT body FROM control_tokens WHERE hash = $1", [hashKey(presented)]));
     if (!token || token.revokedAtMs !== undefined || clock.now() >= (token.expiresAtMs ?? Infinity)) return undefined;
     return { actor: `token:${token.name}`, person: token.person, grants: token.grants };
   };
+}
+
+/** A process without the admin role may lack it, and one from Vault may have run out. Other tokens still work. */
+function rootHashOf({ settings, secret }: LoadedSettings): string | undefined {
+  try {
+    return settings.admin?.token && hashKey(secret(settings.admin.token).reveal());
+  } catch {
+    return undefined;
+  }
 }
 
 export function accessService({ store }: ControlPlane, mounts: () => readonly Mount[]): Mount {

@@ -48,8 +48,8 @@ export interface KeyholderOptions {
 /** Opens credentials beside the work of applying a config, so that a slow Vault never holds up a kill switch. */
 export class Keyholder {
   readonly #options: KeyholderOptions;
-  /** By owner and time of entry, which sealing anew leaves as they are. */
-  #keys = new Map<string, Secret>();
+  /** By owner and address. While a successor cannot be opened, the credential before it goes on serving. */
+  #keys = new Map<string, { readonly value: Secret; readonly setAtMs: number }>();
   readonly #opening = new Map<string, Promise<void>>();
   readonly #failing = new Set<string>();
 
@@ -62,7 +62,7 @@ export class Keyholder {
     const wanted = new Map(credentials.map((credential) => [idOf(credential), credential]));
     this.#keys = new Map([...this.#keys].filter(([id]) => wanted.has(id)));
     for (const [id, credential] of wanted) {
-      if (this.#keys.has(id) || this.#opening.has(id)) continue;
+      if (this.isOpen(credential) || this.#opening.has(id)) continue;
       this.#opening.set(
         id,
         this.#unseal(id, credential).finally(() => this.#opening.delete(id)),
@@ -71,29 +71,34 @@ export class Keyholder {
     await Promise.all(this.#opening.values());
   }
 
+  /** Sealing anew leaves the time of entry, and so this, as it is. */
+  isOpen(credential: StoredCredential): boolean {
+    return this.#keys.get(idOf(credential))?.setAtMs === credential.setAtMs;
+  }
+
   open(credentials: readonly StoredCredential[]): OpenCredential[] {
     return credentials.map((credential) => {
       const { provider, team, tenant, address } = credential;
-      return { provider, team, tenant, address, apiKey: this.#keys.get(idOf(credential))?.reveal() };
+      return { provider, team, tenant, address, apiKey: this.#keys.get(idOf(credential))?.value.reveal() };
     });
   }
 
   async #unseal(id: string, credential: StoredCredential): Promise<void> {
     const { envelopes, log } = this.#options;
     try {
-      this.#keys.set(id, await envelopes().unseal(credential.sealed, bindingOf(credential)));
+      const value = await envelopes().unseal(credential.sealed, bindingOf(credential));
+      this.#keys.set(id, { value, setAtMs: credential.setAtMs });
       this.#failing.delete(id);
       this.#options.onOpened(credential);
       this.#options.onChange();
     } catch (error) {
       const fields = { credential: ownerWords(credential), cause: messageOf(error) };
-      if (!this.#failing.has(id))
-        log.error(fields, "a credential cannot be decrypted, so its calls go elsewhere or fail");
+      if (!this.#failing.has(id)) log.error(fields, "a credential cannot be decrypted; retrying");
       this.#failing.add(id);
     }
   }
 }
 
 function idOf(credential: StoredCredential): string {
-  return JSON.stringify([...bindingOf(credential), credential.setAtMs]);
+  return JSON.stringify(bindingOf(credential));
 }

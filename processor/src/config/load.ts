@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
@@ -12,12 +13,14 @@ import type { ConfigPath, Mistake } from "./mistake.ts";
 import { checkModels, modelFinder } from "./models.ts";
 import { applyOverlay } from "./overlay.ts";
 import { ownRoutes } from "./overlay-accounts.ts";
+import { valueAt } from "./overlay-tree.ts";
 import { checkPolicy } from "./policy.ts";
 import { checkQuota } from "./quota.ts";
 import { checkReferences } from "./references.ts";
 import { checkRouting } from "./routing.ts";
 import type { ProviderSettings, Settings } from "./schema.ts";
 import { type ResolveSecret, secretResolver } from "./secrets.ts";
+import { providerAccountFields } from "./sections/accounts.ts";
 import { checkShape } from "./shape.ts";
 import type { Provider, Snapshot } from "./snapshot.ts";
 import { type ConfigDocument, ConfigError, type ConfigSource, parseConfigSource } from "./source.ts";
@@ -29,6 +32,8 @@ export interface LoadContext {
   logFor(settings: Settings): Log;
   /** Whether a secret that cannot be read is a mistake. It is only a warning where no provider will be called. */
   readonly needsSecrets: boolean;
+  /** Providers whose account is unchanged keep it, and with it the token that their cloud has given them. */
+  readonly previous?: Snapshot;
 }
 
 /** A config that is well formed. Its secrets have not been read. */
@@ -78,7 +83,9 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
       clock: context.clock,
       log,
     });
-    return account && { name, settings: provider, account };
+    const old = context.previous?.providers.get(name);
+    const kept = old && sameAccount(old.settings, provider) ? old.account : undefined;
+    return account && { name, settings: provider, account: kept ?? account };
   };
   const providers = new Map<string, Provider>();
   for (const [name, declared] of Object.entries(settings.providers)) {
@@ -121,6 +128,12 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
     },
     warnings: document.describe(unreadable),
   };
+}
+
+function sameAccount(a: ProviderSettings, b: ProviderSettings): boolean {
+  return Object.keys(providerAccountFields).every((field) =>
+    isDeepStrictEqual(valueAt(a, [field]), valueAt(b, [field])),
+  );
 }
 
 function settingsIn(document: ConfigDocument, source: ConfigSource, env: NodeJS.ProcessEnv): LoadedSettings {

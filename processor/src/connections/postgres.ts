@@ -56,7 +56,9 @@ export function openPostgres(address: Secret): Sql {
 }
 
 function unreachable(error: unknown): never {
-  throw new UserError(`The PostgreSQL server in "database" cannot be used: ${messageOf(error) || codeOf(error)}.`);
+  throw new UserError(`The PostgreSQL server in "database" cannot be used: ${messageOf(error) || codeOf(error)}.`, {
+    cause: error,
+  });
 }
 
 function oneOf(column: string, parameter: string): string {

@@ -21,7 +21,7 @@ export interface ConfigFile {
 export interface LiveOptions {
   /** Undefined where there is no control plane. */
   newest(this: void): ConfigRecord | undefined;
-  readonly keyholder: Pick<Keyholder, "fetch" | "open">;
+  readonly keyholder: Pick<Keyholder, "fetch" | "open" | "isOpen">;
   /** Throws unless the file is valid by itself, as it must be for the next start. */
   checkFile(source: ConfigSource): Promise<void>;
   readonly clock: Clock;
@@ -30,8 +30,8 @@ export interface LiveOptions {
 
 export interface Runner {
   loaded(): LoadedSnapshot;
-  /** If it throws, what ran before goes on. */
-  apply(source: ConfigSource): Promise<void>;
+  /** If it throws, what ran before goes on. `filesChanged` is false when only the API's changes differ. */
+  apply(source: ConfigSource, filesChanged: boolean): Promise<void>;
   /** After each round, whatever came of it. */
   settled(fileChanged: boolean): void;
 }
@@ -114,32 +114,30 @@ export class LiveConfig {
     this.#retry?.cancel();
   }
 
+  /** Three steps, so that neither a bad file nor a bad certificate keeps a new version from being applied. */
   async #reconcile(runner: Runner): Promise<void> {
     const { keyholder, clock, log } = this.#options;
     const before = this.#file;
-    const refusals: string[] = [];
-    const refuse = (error: unknown): undefined => void refusals.push(messageOf(error));
-    const saved = this.#fileIsDue ? await this.#readFile().catch(refuse) : undefined;
     const newest = this.#options.newest();
     await Promise.race([keyholder.fetch(newest?.credentials ?? []), sleep(clock, UNSEAL_PATIENCE_MS)]);
 
-    // Neither a bad file nor a version that does not fit this file may keep the other, or a kill switch, from working.
-    const fallback = this.#record && newest && { ...this.#record, switches: newest.switches };
-    const candidates = [saved, before].flatMap((file) =>
-      file ? [newest, fallback].map((it) => [file, it] as const) : [],
-    );
-    for (const [file, record] of candidates) {
-      if (await this.#run(runner, file, record).catch(refuse)) break;
+    let refusal = await this.#runNewest(runner, before, newest).catch(messageOf);
+    try {
+      const saved = this.#fileIsDue ? await this.#readFile() : undefined;
+      // Only a file that is already behind may stay behind.
+      if (saved) refusal = await (refusal ? this.#runNewest(runner, saved, newest) : this.#run(runner, saved, newest));
+    } catch (error) {
+      this.#fileIsDue = true;
+      refusal = messageOf(error);
     }
+    refusal = (await this.#rereadCertificates(runner).catch(messageOf)) ?? refusal;
 
-    const [refusal] = refusals;
     if (refusal && refusal !== this.#refusal) {
       log.error({ cause: refusal }, "a config change was refused, and the last good config stays");
     }
     this.#refusal = refusal;
     // What refused it may pass: a missing secret, a name server, or Vault.
-    const lacksKey = this.#source.overlay?.credentials.some(({ apiKey }) => apiKey === undefined);
-    this.#fileIsDue ||= refusal !== undefined && before.source.path !== undefined;
+    const lacksKey = newest?.credentials.some((credential) => !keyholder.isOpen(credential));
     this.#retry?.cancel();
     this.#retry = refusal || lacksKey ? clock.after(RETRY_MS, () => void this.refresh()) : undefined;
     runner.settled(this.#file !== before);
@@ -154,15 +152,31 @@ export class LiveConfig {
     return fileOf({ ...source, text });
   }
 
-  async #run(runner: Runner, file: ConfigFile, record: ConfigRecord | undefined): Promise<true> {
+  /** If the version does not fit this file, its kill switches work all the same. Returns why it does not fit. */
+  async #runNewest(runner: Runner, file: ConfigFile, newest: ConfigRecord | undefined): Promise<string | undefined> {
+    try {
+      return await this.#run(runner, file, newest);
+    } catch (error) {
+      await this.#run(runner, file, this.#record && newest && { ...this.#record, switches: newest.switches });
+      return messageOf(error);
+    }
+  }
+
+  async #run(runner: Runner, file: ConfigFile, record: ConfigRecord | undefined): Promise<undefined> {
     const source = compose(file, record, this.#options.keyholder.open(record?.credentials ?? []));
-    const certificates = signatureOfCertificates(runner.loaded());
-    if (!isDeepStrictEqual(source, this.#source) || certificates !== this.#certificates) {
-      await runner.apply(source);
+    if (!isDeepStrictEqual(source, this.#source)) {
+      await runner.apply(source, file !== this.#file);
       this.#options.log.info({ version: runner.loaded().snapshot.version }, "applied the config");
     }
-    [this.#file, this.#record, this.#source, this.#certificates] = [file, record, source, certificates];
-    return true;
+    [this.#file, this.#record, this.#source] = [file, record, source];
+  }
+
+  async #rereadCertificates(runner: Runner): Promise<undefined> {
+    const certificates = signatureOfCertificates(runner.loaded());
+    if (certificates === this.#certificates) return;
+    await runner.apply(this.#source, true);
+    this.#options.log.info("read the config's certificates and keys again");
+    this.#certificates = certificates;
   }
 }
 

@@ -23,7 +23,7 @@ import type { Secrets } from "./secrets.ts";
 
 /** What the supervisor has started. */
 export interface Running extends Pick<AdminContext, "loaded" | "ledger" | "ask" | "payloads"> {
-  apply(this: void, source: ConfigSource): Promise<void>;
+  apply(this: void, source: ConfigSource, filesChanged: boolean): Promise<void>;
 }
 
 const CHORE_PAUSE_MS = 1000;
@@ -53,6 +53,7 @@ export class Control {
     const { settings, dataDir, secret, log } = first;
     const { database } = booksOptionsOf({ ...first, clock });
     if (!database && new Set(roles).size < 3) throw new UserError("roles can run apart only with `database` set");
+    if (roles.includes("admin")) checkRootToken(first);
     this.#first = first;
     this.#roles = roles;
     this.#secrets = secrets;
@@ -140,9 +141,9 @@ export class Control {
     this.#live.follow(
       {
         loaded: running.loaded,
-        apply: async (source) => {
-          await running.apply(source);
-          this.#address?.reconfigure();
+        apply: async (source, filesChanged) => {
+          await running.apply(source, filesChanged);
+          if (filesChanged) this.#address?.reconfigure();
         },
         settled: (fileChanged) => {
           this.#fileIsUnrecorded ||= fileChanged && this.#roles.includes("admin");
@@ -197,11 +198,12 @@ export class Control {
 
   async #checkFile(source: ConfigSource): Promise<void> {
     const { envelopes } = await this.#secrets.prepare(source);
-    const { settings, secret } = loadNext(source, this.#first.log);
-    checkLiveChange(this.#first.settings, settings);
-    rulesOf(settings, secret);
+    const next = loadNext(source, this.#first.log);
+    checkLiveChange(this.#first.settings, next.settings);
+    rulesOf(next.settings, next.secret);
+    if (this.#roles.includes("admin")) checkRootToken(next);
     const stored = this.#newest()?.credentials ?? [];
-    for (const credential of stored.filter((each) => this.#keyholder.open([each])[0]?.apiKey !== undefined)) {
+    for (const credential of stored.filter((each) => this.#keyholder.isOpen(each))) {
       await envelopes.unseal(credential.sealed, bindingOf(credential)).catch((error: unknown) => {
         throw new UserError(`${ownerWords(credential)}: ${messageOf(error)}. Run "sluice credentials reseal" first`);
       });
@@ -228,5 +230,14 @@ export class Control {
       this.#fileIsUnrecorded ||= withFile;
       throw error;
     }
+  }
+}
+
+/** Other roles need not be given it. */
+function checkRootToken({ settings, secret }: LoadedSnapshot): void {
+  try {
+    if (settings.admin?.token) secret(settings.admin.token);
+  } catch (error) {
+    throw new UserError(`admin.token: ${messageOf(error)}`);
   }
 }

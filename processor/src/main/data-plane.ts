@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { systemClock as clock, sleep, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import type { LoadedSnapshot } from "../config/load.ts";
@@ -34,7 +35,7 @@ export interface DataPlane {
   /** Resolves when Envoy's own container is told to stop. */
   readonly stopRequested: Promise<void> | undefined;
   /** Resolves once every worker runs the new config. If Envoy refuses it, nothing has changed. */
-  apply(source: ConfigSource, loaded: LoadedSnapshot): Promise<void>;
+  apply(source: ConfigSource, loaded: LoadedSnapshot, filesChanged: boolean): Promise<void>;
   /** Fails readiness, and lets open calls finish. It rejects when the grace period ends. */
   drain(): Promise<void>;
   stop(): Promise<void>;
@@ -94,9 +95,10 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     workers,
     stopRequested: external?.stopRequested,
 
-    async apply(nextSource, next) {
-      // Envoy goes first, so that no worker names a cluster that is not there yet.
-      await front.update(planFor(next));
+    async apply(nextSource, next, filesChanged) {
+      // Envoy goes first, so that no worker names a cluster that is not there yet. A kill switch does not wait for it.
+      const plan = planFor(next);
+      if (filesChanged || !isDeepStrictEqual(plan.endpoints, planFor(current).endpoints)) await front.update(plan);
       endpoints.retire(current.snapshot, clock.monotonic());
       current = next;
       await workers.configure(nextSource);

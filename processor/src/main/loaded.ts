@@ -1,6 +1,7 @@
 import { systemClock } from "../base/clock.ts";
 import type { Log } from "../base/log.ts";
 import { type LoadedSnapshot, loadSnapshot } from "../config/load.ts";
+import type { Snapshot } from "../config/snapshot.ts";
 import type { ConfigSource } from "../config/source.ts";
 import { createLog } from "../telemetry/log.ts";
 
@@ -10,6 +11,12 @@ export function loadFirst(source: ConfigSource, role: string): LoadedSnapshot {
   return loadSnapshot(source, { ...context, logFor: (settings) => createLog(settings.log, role) });
 }
 
-export function loadNext(source: ConfigSource, log: Log): LoadedSnapshot {
-  return loadSnapshot(source, { env: process.env, clock: systemClock, needsSecrets: true, logFor: () => log });
+export function loadNext(source: ConfigSource, log: Log, previous?: Snapshot): LoadedSnapshot {
+  return loadSnapshot(source, {
+    env: process.env,
+    clock: systemClock,
+    needsSecrets: true,
+    logFor: () => log,
+    previous,
+  });
 }

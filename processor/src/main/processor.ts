@@ -111,13 +111,13 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
 
   return {
     async configure(nextSource) {
-      const loaded = loadNext(nextSource, log);
+      const loaded = loadNext(nextSource, log, snapshot);
       const next = shared.keys.over(loaded.snapshot);
       policy.prepare(next.settings);
       await startAccounts(next);
       workloads = await openWorkloads(loaded, workloads);
       await observer.configure(loaded);
-      closeAccounts(snapshot);
+      closeAccounts(snapshot, next);
       snapshot = next;
       log.level = next.settings.log.level;
       quota.configure(next);
@@ -149,6 +149,6 @@ async function startAccounts({ providers }: Snapshot): Promise<void> {
   await Promise.all([...providers.values()].map(({ account }) => account.start()));
 }
 
-function closeAccounts({ providers }: Snapshot): void {
-  for (const { account } of providers.values()) account.close();
+function closeAccounts({ providers }: Snapshot, successor?: Snapshot): void {
+  for (const [name, { account }] of providers) if (successor?.providers.get(name)?.account !== account) account.close();
 }

@@ -66,11 +66,11 @@ export async function supervise(
     ledger,
     payloads: payloads.store,
     ask: async (question) => (await plane?.workers.ask(question)) ?? [],
-    async apply(nextSource) {
+    async apply(nextSource, filesChanged) {
       const nextSecrets = await secrets.prepare(nextSource);
       const next = loadNext(nextSource, log);
       checkLiveChange(current.settings, next.settings);
-      await plane?.apply(nextSource, next);
+      await plane?.apply(nextSource, next, filesChanged);
       current = next;
       nextSecrets.adopt();
       log.level = next.settings.log.level;
