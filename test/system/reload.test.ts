@@ -37,10 +37,10 @@ const textOf = (more: object) => stringify({ version: 1, listen: new URL(gateway
 function chat(stream = false) {
   return new Promise<{ status?: number; servedBy: unknown; names?: string; text: string }>((resolve, reject) => {
     const options = { method: "POST", ca: authority.cert, agent: false, headers: { authorization: `Bearer ${KEY}` } };
-    request(`${gateway.url}/v1/chat/completions`, options, async (reply) => {
+    request(`${gateway.url}/v1/chat/completions`, options, (reply) => {
       const names = (reply.socket as TLSSocket).getPeerCertificate().subjectaltname;
-      const text = (await reply.toArray()).join("");
-      resolve({ status: reply.statusCode, servedBy: reply.headers["x-gateway-served-by"], names, text });
+      const head = { status: reply.statusCode, servedBy: reply.headers["x-gateway-served-by"], names };
+      reply.toArray().then((chunks) => resolve({ ...head, text: chunks.join("") }), reject);
     })
       .on("error", reject)
       .end(JSON.stringify({ model: "chat", stream, messages: [{ role: "user", content: "hi" }] }));

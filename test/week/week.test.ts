@@ -145,7 +145,7 @@ describe.each([
       await traffic.next(1);
       const start = stable.requests.length;
       await traffic.next(20);
-      return [...new Set(stable.requests.slice(start).map(({ headers }) => headers.authorization))].sort().join();
+      return [...new Set(stable.requests.slice(start).map(({ headers }) => `${headers.authorization}`))].sort().join();
     };
     for (const own of ["planted-team-key-one", "planted-team-key-two"]) {
       await cli(["credentials", "set", "stable", "--team", "support"], { token: lead, input: `${own}\n` });

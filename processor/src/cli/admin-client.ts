@@ -85,6 +85,7 @@ async function addressInConfig(options: AdminOptions): Promise<{ url: string; to
   const { settings, secret } = loadSettings(source, process.env);
   if (!settings.admin) throw new UserError("give --admin-url or SLUICE_ADMIN_URL, or a config that has `admin`");
   const { listen, tls, token } = settings.admin;
+  if (listen.port === 0) throw new UserError("admin.listen has port 0, so give --admin-url: `sluice serve` prints it");
   const host = { "0.0.0.0": "127.0.0.1", "::": "::1" }[listen.host] ?? listen.host;
   return {
     url: `${tls ? "https" : "http"}://${formatAddress({ host, port: listen.port })}`,
