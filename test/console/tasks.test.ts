@@ -21,8 +21,8 @@ beforeAll(async () => {
 }, 600_000);
 afterAll(() => Promise.all([browser?.close(), world?.stop()]));
 afterEach(async () => {
-  await tab.close();
-  if (tab.faults.length > 0) throw new Error(tab.faults.join("\n"));
+  await tab?.close();
+  if (tab?.faults.length > 0) throw new Error(tab.faults.join("\n"));
 });
 
 async function visit(path: string, token: string = world.tokens.admin) {

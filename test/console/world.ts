@@ -44,12 +44,29 @@ async function addObservedCalls(dataDir: string) {
     close: usageEvent.encode(call),
   }));
   await ingest(books, [{ runId: crypto.randomUUID(), entries }]);
-  await books.close();
+  await books.sql.close();
 }
 
 export async function startWorld() {
+  const started: (() => Promise<unknown>)[] = [];
+  const stop = async () => {
+    for (const end of started.toReversed()) await end();
+  };
+  try {
+    return { ...(await furnish(started)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function furnish(started: (() => Promise<unknown>)[]) {
   await consoleFolder();
   const [simulator, idp] = await Promise.all([startSimulator(), startIdentityProvider()]);
+  started.push(
+    () => simulator.close(),
+    () => idp.close(),
+  );
   simulator.always(({ model }) => (model === "broken" ? { error: { status: 500 } } : { usage: USAGE }));
   const account = { vendor: "openai-compatible", baseUrl: `${simulator.url}/v1`, apiKey: "provider-secret" };
   const listen = `127.0.0.1:${await freePort()}`;
@@ -98,6 +115,8 @@ export async function startWorld() {
       },
     },
   });
+
+  started.push(() => gateway.stop());
 
   async function api(method: string, body: object = {}, token = ADMIN_TOKEN) {
     const reply = await fetch(`${url}/sluice.admin.v1.${method.replace(".", "/")}`, {
@@ -158,10 +177,6 @@ export async function startWorld() {
     calls,
     tokens,
     tokenFor,
-    async stop() {
-      await gateway.stop();
-      await Promise.all([simulator.close(), idp.close()]);
-    },
   };
 }
 
