@@ -65,6 +65,8 @@ export function sluice(redisUrl: string | undefined): Gateway {
         version: 1,
         listen: `127.0.0.1:${port}`,
         dataDir: tempDir(),
+        // It turns metrics on.
+        admin: { listen: `127.0.0.1:${await freePort()}`, token: randomUUID() },
         ...(redisUrl && { redis: { url: redisUrl, prefix: `bench-${port}` } }),
         providers: {
           openai: { vendor: "openai", apiKey: "bench", baseUrl: `${provider}/v1` },

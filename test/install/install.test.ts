@@ -81,12 +81,13 @@ beforeAll(async () => {
 });
 afterAll(() => provider?.stop());
 
-/** Serves from `cwd`, makes one streamed call, stops, and reads the call back from the ledger. */
+/** Serves from `cwd`, makes one streamed call, loads the console, stops, and reads the call back from the ledger. */
 async function expectToServe(serve: [string, ...string[]], cwd: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const port = await freePort();
+  const [port, adminPort] = [await freePort(), await freePort()];
   const config = {
     version: 1,
     listen: `127.0.0.1:${port}`,
+    admin: { listen: `127.0.0.1:${adminPort}`, token: KEY },
     providers: { claude: { vendor: "anthropic", apiKey: "test", baseUrl: `http://127.0.0.1:${providerPort}` } },
     models: { chat: { targets: [{ provider: "claude", model: "claude-sonnet-4-5" }] } },
     teams: { team: { apps: { app: { keys: [KEY] } } } },
@@ -98,6 +99,12 @@ async function expectToServe(serve: [string, ...string[]], cwd: string, env: Nod
     await gateway.until(async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok, 5 * 60_000);
     const timing = await client.call({ request: chatRequest("chat", true), tokens: 5, frameGapMs: 5 }).ended;
     expect({ faults: [...client.faults.keys()], chunks: timing?.chunks }).toEqual({ faults: [], chunks: 5 });
+    const consoleScript = async () => {
+      const page = await (await fetch(`http://127.0.0.1:${adminPort}/`)).text();
+      return /<script[^>]* src="([^"]+)"/.exec(page)?.[1];
+    };
+    const script = await gateway.until(consoleScript, 5 * 60_000);
+    expect((await fetch(new URL(script, `http://127.0.0.1:${adminPort}/`))).status).toBe(200);
   } finally {
     client.close();
     const processes = processTree(gateway.pid);
