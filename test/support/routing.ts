@@ -73,6 +73,7 @@ export interface Act {
   headers?: Record<string, string>;
   unsent?: boolean;
   tryOthers?: boolean;
+  denied?: boolean;
 }
 
 export const HANG: Act = { afterMs: Infinity };
@@ -136,6 +137,7 @@ export class Rig<Time extends Clock = VirtualClock> {
       head: late ? undefined : { status: act.status ?? act.fails?.status ?? 200, headers: act.headers ?? {} },
       sent: !act.unsent,
       tryOthers: act.tryOthers,
+      denied: act.denied,
       continuable: act.breaks?.text && (leg.continueFrom ?? "") + act.breaks.text,
     };
   }

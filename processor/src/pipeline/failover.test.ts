@@ -307,3 +307,26 @@ test("no attempt, fallback, hedge or continuation reaches a target that a filter
   await fc.assert(property, { seed: 5, numRuns: 300 });
   expect([...purposes].sort()).toEqual(["continuation", "fallback", "first", "hedge", "retry"]);
 });
+
+describe("what the gateway itself ends", () => {
+  test("a refused slice neither rests the target nor is continued elsewhere", async () => {
+    const held = failure("rate-limited", "The budget is held.", { retryAfterMs: 1000 });
+    const rig = rigOf(
+      { a: [{ breaks: { reason: held, text: "So far" }, denied: true }] },
+      { routing: { retries: { maxWait: "500ms" } } },
+    );
+    expect(await rig.call()).toMatchObject({ message: held.message });
+    expect(await rig.call()).toBeUndefined();
+    expect(rig.route()).toBe("a a");
+  });
+
+  test("a call that is stopped counts against no circuit, whatever the reason", async () => {
+    const rig = rigOf({ a: HANG });
+    for (let call = 0; call < 6; call++) {
+      const begun = rig.begin();
+      begun.cancel(failure("overloaded", "A hook is down."));
+      await begun.outcome;
+    }
+    expect(rig.route()).toBe("a a a a a a");
+  });
+});

@@ -24,6 +24,8 @@ export interface Attempt {
   readonly head: ReplyHead | undefined;
   /** False if the target cannot honour the request, or a limit refused it. That uses up no attempt. */
   readonly sent: boolean;
+  /** One of our own limits or budgets ended it, perhaps in mid-answer. */
+  readonly denied?: boolean;
   /** False if what refused it would refuse every other target too. */
   readonly tryOthers?: boolean;
   /** With `midStream: continue`: all the text that the client has, if it has nothing but text. */
@@ -202,13 +204,16 @@ export class Failover {
     const { next } = this.#fail(trial, reason);
     // A continuation is our own request, so another target may take what this one found invalid.
     if (this.#stopped || trial.attempt.tryOthers === false || (next === "stop" && !this.#broken)) return undefined;
-    return (next === "retry" && this.#itinerary.retry(trial.permit.target, reason)) || this.#itinerary.onward();
+    const { target } = trial.permit;
+    if (next === "other-endpoint") return this.#itinerary.otherEndpoint(target) ?? this.#itinerary.onward();
+    return (next === "retry" && this.#itinerary.retry(target, reason)) || this.#itinerary.onward();
   }
 
   #fail(trial: Trial, reason: Failure): Verdict {
     const { attempt, permit } = trial;
     this.#remove(trial);
-    const verdict = permit.failed(this.#stopped ?? reason, attempt);
+    const endedByUs = attempt.sent && (this.#stopped || attempt.denied);
+    const verdict = endedByUs ? permit.abandoned(attempt) : permit.failed(reason, attempt);
     if (attempt.sent) this.#itinerary.failed(permit.target, reason, verdict);
     else this.#itinerary.skipped(reason, true);
     return verdict;

@@ -3,8 +3,8 @@ import type { Target } from "../config/snapshot.ts";
 
 /** What follows from a failure that a provider was asked for. */
 export interface Verdict {
-  /** `retry`: once more there, and then as `fall-back`. */
-  readonly next: "retry" | "fall-back" | "larger-window" | "stop";
+  /** `retry`: once more there, and then as `fall-back`. `other-endpoint`: another server of the same provider. */
+  readonly next: "retry" | "other-endpoint" | "fall-back" | "larger-window" | "stop";
   /** It counts towards opening the target's circuit. */
   readonly fault: boolean;
   /** What is left alone for a while: the target as long as it asked, or the credential there or everywhere. */

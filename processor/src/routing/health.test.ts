@@ -229,6 +229,28 @@ describe("endpoints", () => {
     for (let call = 0; call < 20; call++) expect(await rig.call({ session: `${call}` })).toBeUndefined();
     expect(hosts(rig).filter((host) => host === "one.test")).toHaveLength(1);
   });
+
+  test("an endpoint's Retry-After keeps calls from it, and makes none of them wait", async () => {
+    const pause = { fails: failure("overloaded", "Loading.", { retryAfterMs: 60_000 }) };
+    const rig = rigOf(({ endpoint }) => (endpoint.host === "one.test" ? pause : {}), pool);
+    const startMs = rig.clock.now();
+    for (let call = 0; call < 20; call++) expect(await rig.call({ session: `${call}` })).toBeUndefined();
+    expect(rig.clock.now() - startMs).toBeLessThan(1000);
+    await rig.clock.advance(30_000);
+    for (let call = 0; call < 20; call++) await rig.call({ session: `${call}` });
+    expect(hosts(rig).filter((host) => host === "one.test")).toHaveLength(1);
+  });
+
+  test("when two endpoints of three die under load, every call reaches the third", async () => {
+    const endpoints = ["one", "two", "three"].map((name) => `http://${name}.test`);
+    const rig = rigOf(({ endpoint }) => (endpoint.host === "three.test" ? {} : { ...CUT, afterMs: 100 }), {
+      targets: ["a"],
+      providers: { a: { endpoints } },
+    });
+    const outcomes = Array.from({ length: 90 }, (_, call) => rig.begin({ session: `${call}` }).outcome);
+    await rig.clock.advance(2000);
+    expect((await Promise.all(outcomes)).filter(Boolean)).toEqual([]);
+  });
 });
 
 describe("a full provider", () => {

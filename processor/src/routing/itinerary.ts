@@ -81,14 +81,23 @@ export class Itinerary {
   /** One more try at the same target, if the call's attempts, its time and the target's budget allow. */
   retry(target: Target, reason: Failure): Step | undefined {
     const health = this.#health;
-    const keptForFallback = this.#ahead.length > 0 ? 1 : 0;
-    if (this.#retried === target || this.#attemptsLeft <= keptForFallback) return undefined;
+    if (this.#retried === target || !this.#hasSpareAttempt) return undefined;
     const waitMs = Math.max(reason.retryAfterMs ?? 0, MIN_BACKOFF_MS) + health.random() * JITTER_MS;
     if (health.clock.monotonic() + waitMs >= this.#deadlineAtMs) return undefined;
     const restMs = health.restOf(this.#plan, target)?.remainingMs ?? 0;
     if (restMs > waitMs || !health.spendRetry(this.#plan, target)) return undefined;
     this.#retried = target;
     return { target, purpose: "retry", waitMs };
+  }
+
+  /** The server that failed gets no more load from this, so it needs neither a wait nor the retry budget. */
+  otherEndpoint(target: Target): Step | undefined {
+    return this.#hasSpareAttempt ? { target, purpose: "retry", waitMs: 0 } : undefined;
+  }
+
+  /** The last is kept for a fallback. */
+  get #hasSpareAttempt(): boolean {
+    return this.#attemptsLeft > (this.#ahead.length > 0 ? 1 : 0);
   }
 
   giveUp(): Failure {

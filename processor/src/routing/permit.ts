@@ -12,7 +12,8 @@ import { MINUTE_MS, type ProviderRecord, type TargetRecord } from "./records.ts"
 
 const MAX_PAUSE_MS = 24 * 3_600_000;
 const UNSENT: Verdict = { next: "fall-back", fault: false };
-const OTHER_ENDPOINT: Verdict = { next: "retry", fault: false };
+const ABANDONED: Verdict = { next: "stop", fault: false };
+const OTHER_ENDPOINT: Verdict = { next: "other-endpoint", fault: false };
 
 /** Something that only an operator can mend. */
 export interface RoutingAlert {
@@ -110,6 +111,13 @@ export class Permit {
     return verdict;
   }
 
+  /** Ends a permit whose attempt the gateway or the caller ended. Whatever the reason's kind, the target is blameless. */
+  abandoned({ head }: Progress): Verdict {
+    if (this.#telling && !this.#answered) this.#readLimits(head);
+    this.release();
+    return ABANDONED;
+  }
+
   judge(failure: Failure, head: ReplyHead | undefined): Verdict {
     return classify(failure, {
       target: this.target,
@@ -134,19 +142,19 @@ export class Permit {
     const { settings } = this.#plan;
     const nowMs = this.#books.clock.monotonic();
     const verdict = this.judge(failure, head);
+    const askedMs = Math.min(failure.retryAfterMs ?? 0, MAX_PAUSE_MS);
     if (!this.#answered) {
       this.#readLimits(head);
       if (failure.kind === "timeout") this.timeFirstOutput();
     }
     if (verdict.fault && this.#load) {
-      this.#load.avoidedUntilMs = nowMs + settings.circuit.rest;
+      this.#load.avoidedUntilMs = nowMs + Math.max(settings.circuit.rest, askedMs);
       // One bad server in a pool is no reason to give up the others.
       if (this.#books.endpoints.anyWell(this.target.account.endpoints, nowMs)) return OTHER_ENDPOINT;
     }
     if (verdict.fault) this.#count(true);
     if (verdict.rests === "target") {
-      const untilMs = nowMs + Math.min(failure.retryAfterMs ?? 0, MAX_PAUSE_MS);
-      this.#record.pausedUntilMs = Math.max(this.#record.pausedUntilMs, untilMs);
+      this.#record.pausedUntilMs = Math.max(this.#record.pausedUntilMs, nowMs + askedMs);
     } else if (verdict.rests) this.#restCredential(failure, verdict.rests === "credential", nowMs);
     return verdict;
   }
