@@ -3,6 +3,7 @@ import { matchesPattern } from "../base/pattern.ts";
 import { Refusal } from "../canonical/failure.ts";
 import type { App, Provider, Snapshot } from "../config/snapshot.ts";
 import { type ObjectRoute, withLocalResultsUrl } from "../dialects/pass-through/objects.ts";
+import { barred } from "../routing/filter.ts";
 import { mayCall } from "../routing/rules.ts";
 import { markEvent, markerFor, markJson } from "../vendors/stored/reply.ts";
 import { withOwnIds } from "../vendors/stored/request.ts";
@@ -25,20 +26,10 @@ export function planErrand(route: ObjectRoute, snapshot: Snapshot, app: App): Er
   if (app.settings.disabled) {
     throw new Refusal("policy", `The app "${app.name}" is switched off at the gateway.`, { code: "app_disabled" });
   }
-  const providers = [...snapshot.providers.values()].filter((provider) => mayUse(app, provider));
-  return route.operation === "files" ? filesErrand(route, providers) : storedErrand(route, providers, snapshot, app);
-}
-
-function mayUse(app: App, { settings }: Provider): boolean {
-  const { dataClass, regions, zeroRetention } = app.settings;
-  const { region, reservedFor = ownerName(app) } = settings;
-  return (
-    !settings.disabled &&
-    reservedFor === ownerName(app) &&
-    settings.dataClasses.includes(dataClass) &&
-    (!regions || (region !== undefined && regions.some((pattern) => matchesPattern(pattern, region)))) &&
-    (!zeroRetention || settings.zeroRetention === true)
+  const providers = [...snapshot.providers.values()].filter(
+    (provider) => !provider.settings.disabled && !barred(provider, provider.settings.region, app),
   );
+  return route.operation === "files" ? filesErrand(route, providers) : storedErrand(route, providers, snapshot, app);
 }
 
 function filesErrand({ dialect, path, query }: ObjectRoute, providers: readonly Provider[]): Errand {

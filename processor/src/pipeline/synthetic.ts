@@ -5,10 +5,9 @@ import type { App, Model, Snapshot, Target } from "../config/snapshot.ts";
 import type { RedisConnection } from "../connections/redis.ts";
 import { classify } from "../routing/classify.ts";
 import { mayCall } from "../routing/rules.ts";
-import { serveCaller } from "./call.ts";
-import type { Carrier, Exchange } from "./exchange.ts";
+import type { Carrier } from "./exchange.ts";
 import type { Gateway } from "./gateway.ts";
-import { findRoute } from "./routes.ts";
+import { ownCall } from "./own-call.ts";
 
 const TICK_MS = 500;
 /** The least that every API takes. */
@@ -94,24 +93,15 @@ async function call({ gateway, relay }: SyntheticParts, check: Check): Promise<F
         "/v1/chat/completions",
         { messages: [{ role: "user", content: "Say OK." }], max_completion_tokens: OUTPUT_TOKENS, stream: true },
       ];
-  const headers = { "content-type": "application/json", "x-gateway-priority": "batch" };
-  const head = { method: "POST", authority: "sluice", path, headers };
-  const route = findRoute(head);
-  const ignore = (): void => {};
-  const exchange: Exchange = {
-    head,
-    readBody: () => Promise.resolve(Buffer.from(JSON.stringify({ model: model.name, ...fields }))),
-    carrier: () => relay,
-    releaseBody: ignore,
-    respond: ignore,
-    begin: ignore,
-    write: ignore,
-    end: ignore,
-    abort: ignore,
-    onLeave: ignore,
-  };
   const caller = { app, scopes: { team: app.team.name, app: app.name } };
-  return (
-    route && serveCaller({ gateway, snapshot, exchange, route, caller, origin: { purpose: "probe", only: target.id } })
-  );
+  const outcome = await ownCall(
+    { gateway, snapshot, caller, relay },
+    {
+      path,
+      body: { model: model.name, ...fields },
+      headers: { "x-gateway-priority": "batch" },
+      origin: { purpose: "probe", only: target.id },
+    },
+  ).outcome;
+  return outcome && "kind" in outcome ? outcome : undefined;
 }

@@ -1,6 +1,6 @@
 import { matchesPattern } from "../base/pattern.ts";
 import type { AppSettings } from "../config/schema.ts";
-import type { Model, Target } from "../config/snapshot.ts";
+import type { App, Model, Provider, Target } from "../config/snapshot.ts";
 import type { Conditions, Dropped, Filter, Rest, RouteRequest } from "./contract.ts";
 import { regionOf } from "./region.ts";
 
@@ -35,23 +35,30 @@ function unchosen(target: Target, model: Model, { app, only }: RouteRequest): Dr
   return undefined;
 }
 
-function forbidden(target: Target, request: RouteRequest): Dropped | undefined {
-  const { settings: app, team, name } = request.app;
-  const provider = target.provider.settings;
+/** Why the app's data may not go to this provider, to be processed in `region`, if it may not. */
+export function barred(
+  { settings: provider }: Provider,
+  region: string | undefined,
+  { settings: app, team, name }: App,
+): Pick<Dropped, "filter" | "reason"> | undefined {
   if (provider.reservedFor !== undefined && provider.reservedFor !== `${team.name}/${name}`) {
-    return drop(target, "reserved", "is reserved for another app");
+    return { filter: "reserved", reason: "is reserved for another app" };
   }
   if (!provider.dataClasses.includes(app.dataClass)) {
-    return drop(target, "data-class", `does not take ${app.dataClass} data`);
+    return { filter: "data-class", reason: `does not take ${app.dataClass} data` };
   }
-  if (app.regions) {
-    const region = regionOf(target);
-    if (region === undefined || !app.regions.some((pattern) => matchesPattern(pattern, region))) {
-      const reason = `processes data in ${region ?? "an unknown region"}, and the app allows ${app.regions.join(", ")}`;
-      return drop(target, "region", reason);
-    }
+  if (app.regions && (region === undefined || !app.regions.some((pattern) => matchesPattern(pattern, region)))) {
+    const reason = `processes data in ${region ?? "an unknown region"}, and the app allows ${app.regions.join(", ")}`;
+    return { filter: "region", reason };
   }
-  if (app.zeroRetention && !provider.zeroRetention) return drop(target, "retention", "may retain data");
+  if (app.zeroRetention && !provider.zeroRetention) return { filter: "retention", reason: "may retain data" };
+  return undefined;
+}
+
+function forbidden(target: Target, request: RouteRequest): Dropped | undefined {
+  const app = request.app.settings;
+  const bar = barred(target.provider, app.regions && regionOf(target), request.app);
+  if (bar) return { target, ...bar };
   if (
     (request.facts.features.has("externalTools") || target.settings.alwaysUsesExternalTools) &&
     !allowsExternalTools(app)
