@@ -135,6 +135,14 @@ const STREAMED: Row[] = [
     sent: [1, 0],
     want: PRIMARY,
   },
+  ...(["chat", "gemini", "converse"] as const).map((speaks) => ({
+    name: `a stall after the stop reason of ${speaks}`,
+    primary: fault("stall", "after-finish"),
+    speaks,
+    target: { timeouts: { idle: "1s" } },
+    sent: [1, 0] as Row["sent"],
+    want: PRIMARY,
+  })),
   {
     name: "a long think",
     primary: { firstOutputMs: 400 },

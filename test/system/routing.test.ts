@@ -60,6 +60,7 @@ beforeAll(async () => {
     models: {
       ...Object.fromEntries(["shared", "abused", "checked", "alone", "seen"].map((name) => [name, pair(name)])),
       dead: pair("dead"),
+      joined: pair("joined", { midStream: "continue" }),
       hedged: pair("hedged", { hedge: { initialDelay: "200ms" } }),
       capped: pair("capped", { maxOutputTokens: 50 }),
       limited: { targets: [on("sim", "limited")] },
@@ -191,6 +192,17 @@ test("a hedge answers for a slow target, which is cancelled and billed", async (
   expect([reply.by, reply.headers.get("x-gateway-attempts")]).toEqual(["sim/hedged-backup", "2"]);
   await waitFor(() => sentTo("hedged").every(({ state }) => state === "cancelled"));
   expect(Number((await gateway.row(reply)).costUsd)).toBeGreaterThan(0.000015);
+});
+
+test.each([
+  { n: 2 },
+  { logprobs: true },
+  { response_format: { type: "json_schema", json_schema: { name: "x", schema: { type: "object" } } } },
+])("a model that continues answers takes %j, and does not continue it", async (fields) => {
+  expect((await ask("joined", {}, gateway, { stream: true, ...fields })).text).toContain("[DONE]");
+  scripts.set("joined", { text: ["{", "}"], fault: { kind: "reset", at: "mid-output" } });
+  expect((await ask("joined", {}, gateway, { stream: true, ...fields })).text).toContain('"error"');
+  expect(sentTo("joined-backup")).toEqual([]);
 });
 
 test("a saturated gateway answers 503 with Retry-After", async () => {

@@ -87,6 +87,8 @@ export interface Job {
 export interface AnswerReader {
   whole(body: Json, events: StreamEvent[]): void;
   frame(data: Json, name: string | undefined, events: StreamEvent[]): void;
+  /** The stop reason has come, so `end` would finish the answer. */
+  readonly stopped?: boolean;
   /** The stream is over, by `[DONE]` if `announced`. Adds a `finish` if the answer is whole. */
   end?(announced: boolean, events: StreamEvent[]): void;
 }

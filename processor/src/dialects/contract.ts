@@ -14,6 +14,7 @@ export interface RequestFacts {
   /** Per choice. Absent if the caller named no cap. */
   readonly maxOutputTokens?: number;
   readonly choices: number;
+  readonly logprobs?: boolean;
   readonly features: ReadonlySet<Feature>;
   readonly temperature?: number;
   /** The tier that the caller asks for, in its dialect's word. */
@@ -51,6 +52,8 @@ export interface Frame {
 /** Reads one provider stream. It never throws: what cannot be read becomes a `failure` event, and is the last. */
 export interface StreamReader {
   read(chunk: Buffer): Frame[];
+  /** The answer has given its stop reason. Only its usage and a closing marker can be missing. */
+  readonly stopped?: boolean;
   /** At the end of the body. Unless one came before, the last frame holds a `finish` or a `failure`. */
   end(): Frame[];
 }

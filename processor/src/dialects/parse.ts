@@ -27,6 +27,7 @@ export function parseRequest(route: Route, head: RequestHead, body: Buffer): Cli
     inputTokens: survey.inputTokens,
     maxOutputTokens: survey.maxOutputTokens,
     choices: survey.choices?.integer(1) ?? 1,
+    logprobs: survey.logprobs !== undefined,
     // Reasoning settings are hints, so they rule out no target.
     features: new Set(survey.features.map((use) => use.name).filter((name) => name !== "reasoning")),
     temperature: survey.parameters.find((use) => use.name === "temperature")?.node.number(),

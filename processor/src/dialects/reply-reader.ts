@@ -143,6 +143,10 @@ class ProviderStream implements StreamReader {
     this.#wrapped = binary && reading.provider !== "converse";
   }
 
+  get stopped(): boolean | undefined {
+    return this.#reader.stopped;
+  }
+
   read(chunk: Buffer): Frame[] {
     try {
       if (!this.#ended) this.#framer.push(chunk, this.#onFrame);

@@ -23,6 +23,8 @@ const MAX_PREAMBLE_BYTES = 16 * 1024 * 1024;
 const FRAME_OVERHEAD_BYTES = 128;
 /** Cancelling a finished stream would close a connection that the next call could use, so its end gets this long. */
 const LINGER_MS = 1000;
+/** How long usage and a closing marker are waited for, after the stop reason. */
+const TAIL_MS = 5000;
 
 const UNRECORDED = failure(
   "overloaded",
@@ -79,6 +81,7 @@ export class ProviderAttempt implements Attempt, Receiver {
   #hangUp: (() => void) | undefined;
   #firstOutputAtMs: number | undefined;
   #patient = false;
+  #stopped = false;
   /** What has come, until `deliver` passes it on. */
   #heldBack: Frame[] | undefined = [];
   #heldBackBytes = 0;
@@ -100,6 +103,10 @@ export class ProviderAttempt implements Attempt, Receiver {
 
   get tryOthers(): boolean | undefined {
     return this.denial?.tryOthers;
+  }
+
+  get denied(): boolean {
+    return this.denial !== undefined;
   }
 
   get continuable(): string | undefined {
@@ -200,7 +207,7 @@ export class ProviderAttempt implements Attempt, Receiver {
     else this.#call.outlet.write(sound);
 
     if (hasOutput && this.#firstOutputAtMs === undefined) this.#open();
-    else if (this.#patient) this.#watchdog.feed();
+    else if (this.#stopped ? hasOutput : this.#patient) this.#watchdog.feed();
 
     if (finished || broken) this.#end(broken);
     else if (hasOutput) void this.#hold?.grow(this.#meter.outputSoFar)?.then(this.#stopIfRefused);
@@ -213,6 +220,12 @@ export class ProviderAttempt implements Attempt, Receiver {
     }
     if (this.#heldBackBytes <= MAX_PREAMBLE_BYTES) return;
     this.#end(failure("malformed", `${this.leg.target.id} sent over ${MAX_PREAMBLE_BYTES} bytes without any output.`));
+  }
+
+  onStopped(conclude: () => void): void {
+    if (this.#ending) return;
+    this.#stopped = true;
+    this.#watchdog.watch(Math.min(TAIL_MS, this.leg.timeouts.idleMs), conclude);
   }
 
   onDrained(): void {

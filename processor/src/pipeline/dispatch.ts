@@ -13,7 +13,7 @@ import type { Gateway } from "./gateway.ts";
 import type { Planner } from "./planner.ts";
 import type { Reply } from "./reply.ts";
 import { ownerName } from "./stored-state.ts";
-import { Transcript } from "./transcript.ts";
+import { canContinue, Transcript } from "./transcript.ts";
 
 const CLIENT_LEFT = failure("cancelled", "The client left before the answer ended.");
 
@@ -110,7 +110,9 @@ export class Dispatch implements Outlet {
     this.#keepAliveMs = timeouts.keepAlive;
     // Inline, Envoy takes no reply from us before the provider's has begun.
     if (carry === "relay") reply.keepAliveEvery(this.#keepAliveMs);
-    this.#transcript = midStream === "continue" && stream && carry === "relay" ? new Transcript() : undefined;
+    const continues = midStream === "continue" && stream && carry === "relay";
+    this.#transcript =
+      continues && this.#order && canContinue(this.#order.request.facts) ? new Transcript() : undefined;
 
     const call = { gateway, carrier: exchange.carrier(carry), tab, books, outlet: this };
     const start = (leg: Leg): ProviderAttempt => this.#start(call, leg, plan);

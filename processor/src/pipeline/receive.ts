@@ -14,6 +14,8 @@ export interface Receiver {
   onHead(head: ReplyHead): void;
   /** For each read of a stream, even one that completes no frame. */
   onFrames(frames: readonly Frame[]): void;
+  /** Once, at a stream's stop reason. `conclude` ends the answer without waiting for what should follow it. */
+  onStopped(conclude: () => void): void;
   /** A stream's body has ended, after its last frames. */
   onDrained(): void;
   onWhole(answer: WholeAnswer): void;
@@ -31,6 +33,8 @@ export function receiveStream(
 ): Cancel {
   let stream: StreamReader | undefined;
   let error: Collector | undefined;
+  let stopped = false;
+  const conclude = (): void => receiver.onFrames(stream?.end() ?? []);
   const endWithError = (collected: Collector): void => receiver.onFailure(reader.error(collected.reply()));
   return carrier.send(request, {
     head(head) {
@@ -39,12 +43,16 @@ export function receiveStream(
       else error = new Collector(head);
     },
     data(chunk) {
-      if (stream) receiver.onFrames(stream.read(chunk));
-      else if (error && error.add(chunk) > MAX_ERROR_BYTES) endWithError(error);
+      if (error && error.add(chunk) > MAX_ERROR_BYTES) endWithError(error);
+      if (!stream) return;
+      receiver.onFrames(stream.read(chunk));
+      if (stopped || !stream.stopped) return;
+      stopped = true;
+      receiver.onStopped(conclude);
     },
     end() {
       if (error) return endWithError(error);
-      receiver.onFrames(stream?.end() ?? []);
+      conclude();
       receiver.onDrained();
     },
     fail(failure) {

@@ -1,10 +1,15 @@
 import { isOutput, type StreamEvent } from "../canonical/events.ts";
-import type { Frame } from "../dialects/contract.ts";
+import type { Frame, RequestFacts } from "../dialects/contract.ts";
 
 /** A longer answer is not continued. */
 const MAX_TEXT_LENGTH = 1_000_000;
 /** A continuation that opens with this much of the answer is starting over; less may be chance. */
 const RESTART_LENGTH = 12;
+
+/** Several choices and log probabilities do not survive a join, and a target that is bound to a schema must start over. */
+export function canContinue({ choices, logprobs, features }: RequestFacts): boolean {
+  return choices === 1 && !logprobs && !features.has("structuredOutput");
+}
 
 /** The text that a client has been given, so that another target can go on from it with nothing repeated or lost. */
 export class Transcript {
@@ -70,4 +75,4 @@ export class Transcript {
 }
 
 /** Output that does not stand in the way of a continuation. */
-const BESIDE_TEXT: ReadonlySet<string> = new Set(["reasoning", "signature", "block-end"]);
+const BESIDE_TEXT: ReadonlySet<string> = new Set(["reasoning", "signature"]);

@@ -6,6 +6,7 @@ import type { AnswerReader } from "../codec.ts";
 import { readErrorEvent } from "../shared/errors.ts";
 import { mediaAt } from "../shared/media.ts";
 import { readOpenAiUsage } from "../shared/openai.ts";
+import { OtherChoices } from "../shared/other-choices.ts";
 import { count, finishEvent, itemsAt, pushText, reasonTable, textAt } from "../shared/reading.ts";
 import { newId } from "../shared/tools.ts";
 
@@ -43,6 +44,7 @@ interface Call {
 export class ChatReader implements AnswerReader {
   readonly #issuer: string;
   readonly #calls: Call[] = [];
+  readonly #others = new OtherChoices("finish_reason");
   #nextBlock = REFUSAL + 1;
   #started = false;
   #hasOutput = false;
@@ -52,6 +54,10 @@ export class ChatReader implements AnswerReader {
 
   constructor(issuer: string) {
     this.#issuer = issuer;
+  }
+
+  get stopped(): boolean {
+    return this.#finishWord !== "" && this.#others.stopped;
   }
 
   whole(body: Json, events: StreamEvent[]): void {
@@ -67,7 +73,7 @@ export class ChatReader implements AnswerReader {
 
   /** Usage follows the finish reason, so the answer is whole only here. Some servers give no reason at all. */
   end(announced: boolean, events: StreamEvent[]): void {
-    if (!this.#finishWord && !(announced && this.#hasOutput)) return;
+    if (announced ? !this.#finishWord && !this.#hasOutput : !this.stopped) return;
     for (const { block, freeform } of this.#calls)
       if (freeform) events.push({ type: "tool-arguments", block, jsonFragment: '"}' });
     const finish = finishEvent("chat", REASONS, this.#finishWord || "stop", this.#calls.length > 0);
@@ -82,6 +88,7 @@ export class ChatReader implements AnswerReader {
       events.push({ type: "start", id: textAt(data, "id") || undefined, model: textAt(data, "model") || undefined });
     }
     const choice = choices.find((each) => count(each, "index") === 0);
+    this.#others.note(choices, choice);
     const before = events.length;
     const content = choice?.get(holder);
     if (content) this.#content(content, holder === "message", events);

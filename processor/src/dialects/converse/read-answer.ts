@@ -40,6 +40,10 @@ export class ConverseReader implements AnswerReader {
     this.#issuer = issuer;
   }
 
+  get stopped(): boolean {
+    return this.#stopWord !== "";
+  }
+
   whole(body: Json, events: StreamEvent[]): void {
     this.#stopWord = body.need("stopReason").string();
     events.push({ type: "start" });

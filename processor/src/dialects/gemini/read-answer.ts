@@ -4,6 +4,7 @@ import type { Usage } from "../../canonical/usage.ts";
 import type { Json } from "../../wire/json.ts";
 import type { AnswerReader } from "../codec.ts";
 import { readErrorEvent } from "../shared/errors.ts";
+import { OtherChoices } from "../shared/other-choices.ts";
 import { count, finishEvent, itemsAt, pushText, reasonTable, textAt } from "../shared/reading.ts";
 import { newId } from "../shared/tools.ts";
 import { words } from "../shared/words.ts";
@@ -23,6 +24,7 @@ const REASONS = reasonTable({
 /** Reads the first candidate. A stream has no closing event, and usage may follow the finish reason. */
 export class GeminiReader implements AnswerReader {
   readonly #issuer: string;
+  readonly #others = new OtherChoices("finishReason");
   #started = false;
   #block = 0;
   #blockType = "";
@@ -40,11 +42,15 @@ export class GeminiReader implements AnswerReader {
     this.#issuer = issuer;
   }
 
+  get stopped(): boolean {
+    return this.#finishWord !== "" && this.#others.stopped;
+  }
+
   whole(body: Json, events: StreamEvent[]): void {
     this.frame(body, undefined, events);
     if (events.at(-1)?.type === "failure") return;
     if (!this.#finishWord) throw body.mustBe("a response with a finish reason");
-    this.end(false, events);
+    this.end(true, events);
   }
 
   frame(data: Json, _name: string | undefined, events: StreamEvent[]): void {
@@ -60,7 +66,9 @@ export class GeminiReader implements AnswerReader {
         model: textAt(data, "modelVersion") || undefined,
       });
     }
-    const candidate = itemsAt(data, "candidates").find((each) => count(each, "index") === 0);
+    const candidates = itemsAt(data, "candidates");
+    const candidate = candidates.find((each) => count(each, "index") === 0);
+    this.#others.note(candidates, candidate);
     for (const part of itemsAt(candidate?.get("content"), "parts")) this.#part(part, events);
     if (candidate) this.#citations(candidate, events);
     const blockReason = textAt(data.get("promptFeedback"), "blockReason");
@@ -74,8 +82,8 @@ export class GeminiReader implements AnswerReader {
     if (this.#usage) events.push({ type: "usage", usage: this.#usage, final: this.#finishWord !== "" });
   }
 
-  end(_announced: boolean, events: StreamEvent[]): void {
-    if (!this.#finishWord) return;
+  end(announced: boolean, events: StreamEvent[]): void {
+    if (announced ? !this.#finishWord : !this.stopped) return;
     this.#endCall(events);
     const finish = finishEvent("gemini", REASONS, this.#finishWord, this.#calledTools);
     events.push(this.#promptBlocked ? { ...finish, reason: "content-filter" } : finish);
