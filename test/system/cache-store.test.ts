@@ -27,7 +27,7 @@ describe.each([
 
   storeContract({ open: () => new RedisStore(redis, `store${stores++}`), pass: sleep });
 
-  test("every key expires by itself, and a purge leaves none", async () => {
+  test("every key expires by itself, and a purge leaves only its note in each shard", async () => {
     const store = new RedisStore(redis, "tidy");
     const item = { key: "a-set1", value: "x", place: { set: "a-set", vector: unit([1, 2]) } };
     await store.put([item], { owner: { app: "t/a" }, ttlMs: 600_000, maxBytes: 2 ** 20 });
@@ -37,6 +37,6 @@ describe.each([
     };
     expect((await lifetimes()).map((ms) => ms > 0)).toEqual([true, true, true, true, true]);
     await store.purge({});
-    expect(await lifetimes()).toEqual([]);
+    expect((await lifetimes()).map((ms) => ms > 600_000)).toEqual(Array(16).fill(true));
   });
 });

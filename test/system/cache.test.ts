@@ -274,6 +274,35 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       expect(simulator.received).toBe(1);
     });
 
+    test("so do those whose first client leaves, or whose entry is from a target that they may not use", async () => {
+      const together = async (headers: object, meanwhile = async () => {}) => {
+        const gate = new Gate();
+        simulator.always({ gate });
+        const replies = Promise.all(Array.from({ length: 6 }, () => ask({ model: "pair" }, headers)));
+        await meanwhile();
+        await gate.reached();
+        await Promise.all(gateways.map(() => post("/v1/embeddings", {})));
+        gate.release();
+        return (await replies).filter(({ cache }) => cache === "exact").length;
+      };
+      const [gate, leaving] = [new Gate(), new AbortController()];
+      simulator.next({ gate });
+      void ask({ model: "pair" }, { app: "north", signal: leaving.signal }).catch(() => {});
+      await gate.reached();
+      const leave = () => post("/v1/embeddings", {}).then(() => leaving.abort());
+      expect([await together({ app: "north" }, leave), await together({ app: "pinned" })]).toEqual([5, 5]);
+      gate.release();
+    });
+
+    test("a shorter ttl also holds for what is stored", async () => {
+      const settings = config(shared());
+      await ask({ model: "pair" });
+      await reconfigure({ ...settings, cache: { ...settings.cache, ttl: "1ms" } });
+      await waitFor(async () => (await ask({ model: "pair" })).cache === "miss");
+      await reconfigure(settings);
+      await waitFor(async () => (await twice({ model: "pair" })).every((cache) => cache === "exact"));
+    });
+
     test("a hit needs room under the caller's request limits", async () => {
       await ask({}, { app: "limited" });
       const gate = new Gate();
@@ -440,6 +469,28 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
         expect(textOf(readBack("chat", bytes, true))).toBe("Sent to kim@example.com.");
     });
 
+    test("a repeat names the prompt version that answered, wherever the label points by now", async () => {
+      const at = turn;
+      const { cli, dir } = gateways[at % gateways.length];
+      const call = (headers = {}) => {
+        turn = at;
+        return ask({ temperature: 1 }, { "x-gateway-prompt": "greet", ...headers });
+      };
+      const publish = async (version: number) => {
+        writeFileSync(join(dir, "greet.yaml"), `system: Version ${version}`);
+        await cli("prompts", "add", "greet", "greet.yaml", "--team", "t", "--label", "production");
+        await waitFor(async () => (await call()).headers.get("x-gateway-prompt") === `greet@${version}`);
+        return (await call({ "idempotency-key": "order-1" })).headers.get("x-gateway-prompt");
+      };
+      expect([await publish(1), await publish(2)]).toEqual(["greet@1", "greet@1"]);
+    });
+
+    test("a stream in another framing is another request", async () => {
+      const send = (query: string) =>
+        post(`/v1beta/models/m:streamGenerateContent${query}`, HELLO.gemini, { "idempotency-key": "order-1" });
+      expect([(await send("?alt=sse")).status, (await send("")).status]).toEqual([200, 422]);
+    });
+
     test("belongs to one app and tenant", async () => {
       for (const headers of [{}, { app: "other" }, { "x-gateway-tenant": `${tenant}b` }]) await keyed({}, headers);
       expect(simulator.received).toBe(3);
@@ -505,6 +556,19 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
       expect((await ask()).cache).toBe("miss");
     });
 
+    test("reaches the answer of a call that is still running", async () => {
+      const gate = new Gate();
+      simulator.next({ gate });
+      const headers = { "idempotency-key": "running" };
+      const running = ask({}, headers);
+      await gate.reached();
+      await adminAt(admins[0].listen).call("CacheService.PurgeCache", { tenant });
+      gate.release();
+      await running;
+      await waitFor(async () => (await ask({}, headers)).json().error?.code === "idempotency_answer_not_kept");
+      expect(await twice()).toEqual(["miss", "exact"]);
+    });
+
     test("must say what it is for, and an owner's keeps to its team", async () => {
       const admin = adminAt(admins[0].listen);
       const owner = await admin.as("owner", "owner:t");
@@ -514,6 +578,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
         await status(admin, { app: "t" }),
         await status(owner, { app: "t/app" }),
       ]).toEqual([400, 400, 200]);
+      expect((await gateways[0].cli("cache", "purge", "--app", "t/app", "--user", "")).stderr).toContain("be empty");
       for (const body of [{ app: "u/app" }, { user: "kim" }, { all: true }])
         expect(await status(owner, body)).toBe(403);
     });

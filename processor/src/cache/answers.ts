@@ -16,15 +16,13 @@ export interface Ways {
 }
 
 export async function findAnswer(visit: Visit, request: ClientRequest, ways: Ways): Promise<Hit | Miss> {
-  const { shelf, callId, refresh, allowed, patience } = visit;
+  const { shelf, refresh } = visit;
   const { form, question } = ways;
   const slot = ways.exact
     ? shelf.slot(digestOf(visit.circumstances, bodyDigest(request), isBoundToForm(request) ? form : ""))
     : undefined;
-  const turn = slot && !refresh ? await shelf.claimInTurn(slot.key, callId, patience) : undefined;
-  const stored = slot?.open<StoredAnswer>(turn?.value);
-  if (stored && allowed.includes(stored.target))
-    return { kind: "exact", source: stored, answer: replay(stored, form, request) };
+  const turn = slot && !refresh ? await findInTurn(visit, slot) : undefined;
+  if (turn?.stored) return { kind: "exact", source: turn.stored, answer: replay(turn.stored, form, request) };
 
   const similar = question && (await Similar.to(question, request, visit));
   const near = refresh ? undefined : await similar?.find();
@@ -33,6 +31,25 @@ export async function findAnswer(visit: Visit, request: ClientRequest, ways: Way
     return { kind: "semantic", score: near.score, source: near.stored, answer: replay(near.stored, form, request) };
   }
   return { kind: "miss", request, keeper: new AnswerKeeper(visit, form, { slot, similar, lease: turn?.lease }) };
+}
+
+/** The answer, or else the lease if this call is the one to make it. */
+async function findInTurn(visit: Visit, slot: Slot): Promise<{ stored?: StoredAnswer; lease?: Lease }> {
+  const { shelf, callId, allowed, patience } = visit;
+  const usable = (value: string | undefined): StoredAnswer | undefined => {
+    const stored = slot.open<StoredAnswer>(value);
+    return stored && allowed.includes(stored.target) ? stored : undefined;
+  };
+  const first = await shelf.claimInTurn(slot.key, callId, patience);
+  const stored = usable(first.value);
+  if (stored || first.value === undefined || first.waited) return { stored, lease: first.lease };
+
+  // The entry is from a target that this call may not use. Those who would replace it take turns under another key.
+  const { lease, waited } = await shelf.claimInTurn(`${slot.key}-anew`, callId, patience);
+  const replaced = waited ? usable((await shelf.read([slot.key]))[0]) : undefined;
+  if (!replaced) return { lease };
+  lease?.release();
+  return { stored: replaced };
 }
 
 interface Places {
@@ -76,6 +93,7 @@ class AnswerKeeper implements Keeper {
     void this.#visit.shelf.write(
       items.filter((item) => item !== undefined),
       this.#visit.terms,
+      this.#visit.askedAtMs,
     );
   }
 }

@@ -112,6 +112,15 @@ export function storeContract({ open, pass }: Subject): void {
     expect((await store.get(owners.map((_, index) => `${index}-set${index}`))).filter(Boolean)).toEqual(left);
   });
 
+  test("refuses what was asked for before its owner's purge", async () => {
+    const put = (key: string, user: string, ageMs: number) =>
+      store.put([{ key, value: key }], { ...terms, owner: { app: "t/a", user } }, ageMs);
+    await store.purge({ user: "kim" });
+    await pass(5);
+    await Promise.all([put("1-before", "kim", 600_000), put("2-other", "lee", 600_000), put("3-after", "kim", 2)]);
+    expect(await store.get(["1-before", "2-other", "3-after"])).toEqual([undefined, "2-other", "3-after"]);
+  });
+
   test("purges more entries than one step of a scan holds", async () => {
     await store.put(
       Array.from({ length: 1500 }, (_, index) => ({ key: `7-${index}`, value: "x" })),

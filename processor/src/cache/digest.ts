@@ -26,10 +26,12 @@ export interface Circumstances {
   readonly model: Model;
   readonly maxOutputTokens: number | undefined;
   readonly extra: Json | undefined;
+  /** So that a shorter one also holds for what is already stored. */
+  readonly ttlMs: number;
 }
 
 export function circumstancesOf(request: ClientRequest, circumstances: Circumstances): string {
-  const { audience, tenant, app, model, maxOutputTokens, extra } = circumstances;
+  const { audience, tenant, app, model, maxOutputTokens, extra, ttlMs } = circumstances;
   const targets = model.targets.map(({ id, baseModel, dialect, provider: { settings } }) => [
     [id, baseModel, dialect],
     [settings.vendor, settings.baseUrl],
@@ -38,7 +40,7 @@ export function circumstancesOf(request: ClientRequest, circumstances: Circumsta
   return digestOf(
     JSON.stringify([
       [audience, tenant, app.settings.dataClass, app.settings.unsupported],
-      [model.name, targets, maxOutputTokens],
+      [model.name, targets, maxOutputTokens, ttlMs],
       [request.operation, request.dialect, request.model, headers.sort(byKey), extra?.source()],
     ]),
   );

@@ -159,8 +159,8 @@ class VectorKeeper implements Keeper {
   }
 
   settle(source: Source | undefined): void {
-    const { shelf, terms } = this.#visit;
-    const written = source ? shelf.write(this.#items(source), terms) : Promise.resolve();
+    const { shelf, terms, askedAtMs } = this.#visit;
+    const written = source ? shelf.write(this.#items(source), terms, askedAtMs) : Promise.resolve();
     // The vectors lie in other shards than the lease, so whoever waits could otherwise look too soon.
     void written.then(() => this.#batch.lease?.release());
   }

@@ -36,6 +36,7 @@ const UNCHECKED = failure("overloaded", "The gateway cannot check Idempotency-Ke
 export interface KeyedCall {
   readonly key: string;
   readonly callId: string;
+  readonly askedAtMs: number;
   readonly scopes: Scopes;
   /** The digest of the request. */
   readonly fingerprint: string;
@@ -94,7 +95,8 @@ export class IdempotencyKey {
     const ttlMs = lifetimeMs(dataClass, idempotency.ttl, cache);
     if (reply && ttlMs > 0) {
       const kept: Kept = { status: reply.status, headers: reply.headers, base64: reply.body.toString("base64") };
-      void this.#shelf.write([{ key: this.#answerKey, value: this.#seal.seal(kept) }], { ...terms, ttlMs });
+      const answer = { key: this.#answerKey, value: this.#seal.seal(kept) };
+      void this.#shelf.write([answer], { ...terms, ttlMs }, this.#call.askedAtMs);
     }
     void this.#shelf.write([{ key: this.#key, value: this.#holder }], terms);
   }
@@ -111,7 +113,7 @@ export class IdempotencyKey {
       const { status, headers, base64 } = kept;
       return { firstCallId, reply: { status, headers, body: Buffer.from(base64, "base64") } };
     }
-    const message = `This Idempotency-Key was answered by call ${firstCallId}, whose answer is not kept, for its size, age or data class. A new key runs the call again.`;
+    const message = `This Idempotency-Key was answered by call ${firstCallId}, whose answer is not kept, for its size, age or data class, or after a purge. A new key runs the call again.`;
     return failure("conflict", message, { ...HEADER, code: "idempotency_answer_not_kept", final: true });
   }
 

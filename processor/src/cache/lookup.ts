@@ -8,6 +8,7 @@ import type { Terms } from "./store.ts";
 export interface Visit {
   readonly shelf: Shelf;
   readonly callId: string;
+  readonly askedAtMs: number;
   /** The digest of all that the answer depends on, besides the body. */
   readonly circumstances: string;
   readonly terms: Terms;

@@ -1,5 +1,14 @@
 import { type Clock, every, type Timer } from "../base/clock.ts";
-import { type CacheStore, type Claim, type Item, type Neighbour, type Owner, sizeOf, type Terms } from "./store.ts";
+import {
+  type CacheStore,
+  type Claim,
+  type Item,
+  type Neighbour,
+  type Owner,
+  PURGE_MEMORY_MS,
+  sizeOf,
+  type Terms,
+} from "./store.ts";
 import { cosine } from "./vectors.ts";
 
 const SWEEP_INTERVAL_MS = 60_000;
@@ -18,6 +27,8 @@ export class MemoryStore implements CacheStore {
   readonly #entries = new Map<string, Entry>();
   readonly #sets = new Map<string, Set<Entry>>();
   readonly #leases = new Map<string, { readonly holder: string; readonly expiresAt: number }>();
+  /** Oldest first. */
+  #purges: { readonly whose: Owner; readonly at: number }[] = [];
   #bytes = 0;
 
   constructor(clock: Clock) {
@@ -29,8 +40,11 @@ export class MemoryStore implements CacheStore {
     return keys.map((key) => this.#live(this.#entries.get(key))?.value);
   }
 
-  async put(items: readonly Item[], { owner, ttlMs, maxBytes }: Terms): Promise<void> {
-    const expiresAt = this.#clock.monotonic() + ttlMs;
+  async put(items: readonly Item[], { owner, ttlMs, maxBytes }: Terms, ageMs = 0): Promise<void> {
+    const now = this.#clock.monotonic();
+    const since = this.#purges.slice(this.#purges.findLastIndex(({ at }) => at <= now - ageMs) + 1);
+    if (since.some(({ whose }) => covers(whose, owner))) return;
+    const expiresAt = now + ttlMs;
     for (const item of items) {
       this.#remove(this.#entries.get(item.key));
       if (sizeOf(item) <= maxBytes) this.#add({ ...item, owner, expiresAt });
@@ -63,14 +77,11 @@ export class MemoryStore implements CacheStore {
     return neighbours.sort((a, b) => b.score - a.score).slice(0, count);
   }
 
-  async purge({ app, tenant, user }: Owner): Promise<number> {
+  async purge(whose: Owner): Promise<number> {
     this.#sweep();
     const before = this.#entries.size;
-    const fits = (wanted: string | undefined, own: string | undefined): boolean => !wanted || wanted === own;
-    for (const entry of this.#entries.values()) {
-      const { owner } = entry;
-      if (fits(app, owner.app) && fits(tenant, owner.tenant) && fits(user, owner.user)) this.#remove(entry);
-    }
+    this.#purges.push({ whose, at: this.#clock.monotonic() });
+    for (const entry of this.#entries.values()) if (covers(whose, entry.owner)) this.#remove(entry);
     return before - this.#entries.size;
   }
 
@@ -104,5 +115,10 @@ export class MemoryStore implements CacheStore {
     const now = this.#clock.monotonic();
     for (const entry of this.#entries.values()) if (entry.expiresAt <= now) this.#remove(entry);
     for (const [key, lease] of this.#leases) if (lease.expiresAt <= now) this.#leases.delete(key);
+    this.#purges = this.#purges.filter(({ at }) => at > now - PURGE_MEMORY_MS);
   }
+}
+
+function covers(whose: Owner, owner: Owner): boolean {
+  return (["app", "tenant", "user"] as const).every((name) => !whose[name] || whose[name] === owner[name]);
 }

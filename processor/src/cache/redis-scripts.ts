@@ -2,10 +2,11 @@
  * Each script works in one shard, whose keys share a Cluster slot. KEYS[1] starts all of their names:
  *   v:KEY  a value, which Redis expires          l:KEY  the holder of a lease         s:SET  a vector set
  *   due    keys by when they expire              about  key → "SIZE OWNER SET"        bytes  the sum of the sizes
+ *   purges  the owner patterns of recent purges, by time
  */
 const SHARD = `
 local shard = KEYS[1]
-local due, about, bytes = shard .. 'due', shard .. 'about', shard .. 'bytes'
+local due, about, bytes, purges = shard .. 'due', shard .. 'about', shard .. 'bytes', shard .. 'purges'
 
 local function remove(key)
   local size, set = string.match(redis.call('HGET', about, key) or '', '^(%d+) %S+ (%S*)$')
@@ -18,11 +19,11 @@ local function remove(key)
   return redis.call('UNLINK', shard .. 'v:' .. key)
 end
 
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
 local function sweep(most)
-  local time = redis.call('TIME')
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)
   for _, key in ipairs(redis.call('ZRANGEBYSCORE', due, 0, now, 'LIMIT', 0, most)) do remove(key) end
-  return now
 end
 
 local function outlive(name, ttl)
@@ -30,11 +31,14 @@ local function outlive(name, ttl)
 end
 `;
 
-/** ARGV: ttl, the shard's size, owner; then key, value, size, set and vector for each item. */
+/** ARGV: ttl, the shard's size, owner, age; then key, value, size, set and vector for each item. */
 export const PUT = `${SHARD}
 local ttl, room, owner = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
-local now = sweep(#ARGV)
-for at = 4, #ARGV, 5 do
+for _, pattern in ipairs(redis.call('ZRANGEBYSCORE', purges, now - ARGV[4] + 1, '+inf')) do
+  if string.find(owner, '^' .. pattern .. '$') then return end
+end
+sweep(#ARGV)
+for at = 5, #ARGV, 5 do
   local key, value, size, set, vector = unpack(ARGV, at, at + 4)
   remove(key)
   if tonumber(size) <= room then
@@ -83,8 +87,13 @@ end
 return neighbours
 `;
 
-/** ARGV: cursor, a Lua pattern for the owner. One step of a scan: returns the next cursor and how many went. */
+/** ARGV: cursor, a Lua pattern for the owner, how long to remember it. Returns the next cursor and how many went. */
 export const PURGE = `${SHARD}
+if ARGV[1] == '0' then
+  redis.call('ZREMRANGEBYSCORE', purges, 0, now - ARGV[3])
+  redis.call('ZADD', purges, now, ARGV[2])
+  redis.call('PEXPIRE', purges, ARGV[3])
+end
 local cursor, fields = unpack(redis.call('HSCAN', about, ARGV[1], 'COUNT', 500))
 local removed = 0
 for at = 1, #fields, 2 do

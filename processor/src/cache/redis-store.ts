@@ -1,7 +1,16 @@
 import { hash } from "node:crypto";
 import type { RedisConnection, RedisScript } from "../connections/redis.ts";
 import { CLAIM, NEAREST, PURGE, PUT, RELEASE } from "./redis-scripts.ts";
-import { type CacheStore, type Claim, type Item, type Neighbour, type Owner, sizeOf, type Terms } from "./store.ts";
+import {
+  type CacheStore,
+  type Claim,
+  type Item,
+  type Neighbour,
+  type Owner,
+  PURGE_MEMORY_MS,
+  sizeOf,
+  type Terms,
+} from "./store.ts";
 
 /** A key's first digit is its shard. Each has its share of the size, so that no Cluster slot sees every call. */
 const SHARDS = "0123456789abcdef".split("");
@@ -34,8 +43,8 @@ export class RedisStore implements CacheStore {
     return keys.map((key) => found.get(key));
   }
 
-  async put(items: readonly Item[], { owner, ttlMs, maxBytes }: Terms): Promise<void> {
-    const terms = [ttlMs, Math.floor(maxBytes / SHARDS.length), labelOf(owner, "")];
+  async put(items: readonly Item[], { owner, ttlMs, maxBytes }: Terms, ageMs = 0): Promise<void> {
+    const terms = [ttlMs, Math.floor(maxBytes / SHARDS.length), labelOf(owner, ""), Math.max(Math.floor(ageMs), 0)];
     const fieldsOf = (item: Item): (string | number | Buffer)[] => {
       const { key, value, place } = item;
       return [key, value, sizeOf(item), place?.set ?? "", place ? bytesOf(place.vector) : ""];
@@ -69,10 +78,8 @@ export class RedisStore implements CacheStore {
     for (const shard of SHARDS) {
       let cursor = "0";
       do {
-        const [next, removed] = (await this.#scripts.purge([this.#shardOf(shard)], [cursor, pattern])) as [
-          string,
-          number,
-        ];
+        const step = [cursor, pattern, PURGE_MEMORY_MS];
+        const [next, removed] = (await this.#scripts.purge([this.#shardOf(shard)], step)) as [string, number];
         cursor = next;
         total += removed;
       } while (cursor !== "0");

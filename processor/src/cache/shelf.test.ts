@@ -28,12 +28,17 @@ test("a lease lasts while its call runs, and a dead worker's ends within 15 s", 
   expect(clock.pendingTimers).toBe(0);
 });
 
-test("when the first call stores nothing, those that waited all go on at once", async () => {
+test("when the first call stores nothing one other takes over, and after that they all go on at once", async () => {
   const { clock, turn } = setUp();
   const { lease } = await turn("first");
-  const waiting = Promise.all([turn("second"), turn("third")]);
+  const second = turn("second");
+  let wentOn = false;
+  const waiting = Promise.all([turn("third"), turn("fourth")].map((each) => each.finally(() => (wentOn = true))));
   await clock.advance(500);
   lease.release();
+  await clock.advance(500);
+  expect(wentOn).toBe(false);
+  (await second).lease.release();
   await clock.advance(100);
   expect((await waiting).map((each) => each.lease !== undefined)).toEqual([true, false]);
 });

@@ -9,6 +9,8 @@ const LEASE_MS = 15_000;
 const RENEW_INTERVAL_MS = LEASE_MS / 3;
 const FIRST_POLL_MS = 5;
 const LAST_POLL_MS = 100;
+/** The first, and one to take over if it fails or its client leaves. */
+const MAX_RIVALS = 2;
 
 export interface ShelfParts {
   readonly store: CacheStore;
@@ -52,8 +54,10 @@ export class Shelf {
     return (await this.#inTime(this.#parts.store.nearest(set, vector, count))) ?? [];
   }
 
-  write(items: readonly Item[], terms: Terms): Promise<void> {
-    return this.#parts.store.put(items, terms).catch(this.#complain);
+  /** With `askedAtMs`, the start of the call that made the items, a purge since then reaches them too. */
+  write(items: readonly Item[], terms: Terms, askedAtMs?: number): Promise<void> {
+    const { store, clock } = this.#parts;
+    return store.put(items, terms, askedAtMs === undefined ? 0 : clock.now() - askedAtMs).catch(this.#complain);
   }
 
   /** Undefined if the store did not say. The claim may then have been made all the same. */
@@ -62,17 +66,18 @@ export class Shelf {
   }
 
   /**
-   * Claims the key or, if another call holds it, waits until that one is done. It waits for no second holder: calls
-   * whose answer cannot be stored would otherwise run one after the other.
+   * Claims the key or, if another call holds it, waits until that one is done. It waits for few holders: calls whose
+   * answer cannot be stored would otherwise run one after the other.
    */
   async claimInTurn(key: string, holder: string, { waitMs, gone, noteWait }: Patience): Promise<Turn> {
     const { clock } = this.#parts;
     const since = clock.monotonic();
     let claim = await this.claim(key, holder);
-    const rival = holderIn(claim);
+    const rivals = new Set<string>();
+    const awaits = (rival = holder): boolean => rival !== holder && rivals.add(rival).size <= MAX_RIVALS;
     let waitedMs = 0;
     let pauseMs = FIRST_POLL_MS;
-    while (rival && rival !== holder && holderIn(claim) === rival && waitedMs < waitMs && !gone()) {
+    while (awaits(holderIn(claim)) && waitedMs < waitMs && !gone()) {
       await sleep(clock, Math.min(pauseMs, waitMs - waitedMs));
       pauseMs = Math.min(pauseMs * 2, LAST_POLL_MS);
       claim = await this.claim(key, holder);

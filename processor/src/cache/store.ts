@@ -34,7 +34,8 @@ export type Claim = { readonly value: string } | { readonly holder: string };
 /** Values that expire, within a size. It knows nothing of what they mean. Any method may reject. */
 export interface CacheStore {
   get(keys: readonly string[]): Promise<(string | undefined)[]>;
-  put(items: readonly Item[], terms: Terms): Promise<void>;
+  /** Stores nothing if the owner was purged within the last `ageMs`. */
+  put(items: readonly Item[], terms: Terms, ageMs?: number): Promise<void>;
   /** Makes `holder` the key's holder for `leaseMs` more, unless it has a value or another holder. */
   claim(key: string, holder: string, leaseMs: number): Promise<Claim>;
   /** Has no effect unless `holder` holds the key. */
@@ -45,6 +46,9 @@ export interface CacheStore {
   purge(owner: Owner): Promise<number>;
   close(): void;
 }
+
+/** Longer than any call runs. */
+export const PURGE_MEMORY_MS = 24 * 3_600_000;
 
 /** Allows for what either store spends on keeping track of an entry. */
 const OVERHEAD_BYTES = 320;

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { UserError } from "../base/errors.ts";
 import { CacheService, PurgeCacheResponseSchema } from "../gen/sluice/admin/v1/cache_pb.ts";
 import { type AdminOptions, adminClient, adminCommand, printReply } from "./admin-client.ts";
 import { registerCalibrate } from "./cache-calibrate.ts";
@@ -23,6 +24,8 @@ export function registerCache(program: Command): void {
 
 async function purge(options: PurgeOptions): Promise<void> {
   const { app, tenant, user, all } = options;
+  // An unset shell variable must not widen a purge.
+  if ([app, tenant, user].includes("")) throw new UserError("--app, --tenant and --user must not be empty");
   const reply = await (await adminClient(CacheService, options)).purgeCache({ app, tenant, user, all });
   printReply(options, PurgeCacheResponseSchema, reply, [
     `Removed ${reply.removed} ${reply.removed === 1 ? "entry" : "entries"}.`,

@@ -50,7 +50,7 @@ export function consultCache(
 function visitOf({ snapshot }: Arrival, parts: DispatchParts, call: CacheCall): Visit | undefined {
   const { request, extras, plan } = call;
   const { app, model, maxOutputTokens } = plan;
-  const { id, scopes } = parts.books.facts;
+  const { id, scopes, startedAtMs } = parts.books.facts;
   const settings = snapshot.settings.cache;
   const ttlMs = lifetimeMs(app.settings.dataClass, model.settings.cache?.ttl ?? settings.ttl, settings);
   // A target that is only unwell just now stands by its earlier answers.
@@ -59,10 +59,11 @@ function visitOf({ snapshot }: Arrival, parts: DispatchParts, call: CacheCall): 
   if (ttlMs === 0 || allowed.length === 0 || reachesBeyondRequest(request, extras.extra, model)) return undefined;
 
   const audience = app.settings.cache?.group ?? ownerName(app);
-  const circumstances = { audience, tenant: scopes.tenant, app, model, maxOutputTokens, extra: extras.extra };
+  const circumstances = { audience, tenant: scopes.tenant, app, model, maxOutputTokens, extra: extras.extra, ttlMs };
   return {
     shelf: parts.gateway.caches.answers,
     callId: id,
+    askedAtMs: startedAtMs,
     circumstances: circumstancesOf(request, circumstances),
     terms: { owner: ownerOf(scopes), ttlMs, maxBytes: settings.size },
     maxAnswerBytes: settings.maxAnswerSize,

@@ -7,6 +7,7 @@ import type { CallFacts } from "./books.ts";
 import type { Arrival } from "./call.ts";
 import type { DispatchParts } from "./dispatch.ts";
 import type { Carrier, CarrierName, Exchange } from "./exchange.ts";
+import { readExtras } from "./extras.ts";
 
 /** They were true of the first call's moment, and the repeat gets its own. */
 const OF_THE_MOMENT = /ratelimit|^x-gateway-(cost-usd|attempts|request-id)$/;
@@ -34,13 +35,22 @@ export class KeyedExchange implements Exchange {
   }
 
   /** Undefined if the call is to run. `body` is as the caller sent it. */
-  claim({ id, scopes }: CallFacts, body: Buffer): Promise<Repeat | Failure | undefined> {
+  claim({ id, scopes, startedAtMs }: CallFacts, body: Buffer): Promise<Repeat | Failure | undefined> {
     const { gateway, snapshot } = this.#arrival;
     // The header's draft standard puts the key in quotes, and most clients do not.
     const key = this.head.headers["idempotency-key"]?.replace(/^"(.+)"$/, "$1") ?? "";
-    const call = { key, callId: id, scopes, fingerprint: fingerprintOf(this.head, body, scopes.user) };
+    const fingerprint = fingerprintOf(this.head, body, scopes.user);
+    const call = { key, callId: id, askedAtMs: startedAtMs, scopes, fingerprint };
     this.#key = new IdempotencyKey(gateway.caches.idempotency, snapshot.settings, call);
     return this.#key.claim();
+  }
+
+  /** For files, batches and stored objects, where only a POST makes anything and only headers can name a tenant. */
+  async claimObject(facts: CallFacts): Promise<Repeat | Failure | undefined> {
+    if (this.head.method !== "POST") return undefined;
+    const named = readExtras(this.head.headers, undefined);
+    const { tenant = named.tenant, user = named.user } = facts.scopes;
+    return this.claim({ ...facts, scopes: { ...facts.scopes, tenant, user } }, await this.readBody());
   }
 
   /** Once, on every exit. A failure frees the key. */
@@ -107,8 +117,12 @@ export class KeyedExchange implements Exchange {
 function fingerprintOf({ path, headers }: RequestHead, body: Buffer, user = ""): string {
   const boundary = /boundary="?([^";]+)/i.exec(headers["content-type"] ?? "")?.[1];
   const content = boundary ? body.toString("latin1").replaceAll(boundary, "") : body;
+  const query = new URLSearchParams(path.split("?")[1]);
+  // A caller's key may be rotated between a call and its repeat.
+  query.delete("key");
   return digestOf(
     barePath(path),
+    query.toString(),
     user,
     headers["x-gateway-prompt"] ?? "",
     headers["x-gateway-prompt-variables"] ?? "",
@@ -118,10 +132,11 @@ function fingerprintOf({ path, headers }: RequestHead, body: Buffer, user = ""):
 
 /** A repeat counts against request limits, and costs nothing. */
 export async function serveRepeat(
-  { reply, books, tab }: DispatchParts,
+  { reply, books, tab }: Pick<DispatchParts, "reply" | "books" | "tab">,
   repeat: Repeat | Failure,
 ): Promise<Failure | undefined> {
-  books.note({ cache: undefined });
+  // The stored headers name the version that answered. The label may point elsewhere by now.
+  books.note({ cache: undefined, prompt: undefined });
   if ("kind" in repeat) return repeat;
   const refusal = await tab.admit();
   if (refusal) return refusal;
