@@ -139,6 +139,7 @@ networkPolicy:
 
 monitoring:
   serviceMonitor: false
+  tokenSecret: "" # With config.metrics.needsToken: a Secret whose key `token` is a viewer's.
   rules: false
   dashboard: false
   labels: {} # On all three, for their operators' selectors.

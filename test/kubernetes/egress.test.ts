@@ -40,6 +40,12 @@ const byProxy = { namespace: "shop", labels: { app: "batch" }, proxyKey: "env:KE
 
 test.each([
   ["no network policy", { networkPolicy: { enabled: false } }, /networkPolicy/],
+  ["one port", { egress: { workloads: { web: { port: 8444 } } } }, /search.port and .*web.port are both 8444/],
+  [
+    "too long a name",
+    { egress: { workloads: { ["w".repeat(50)]: { namespace: "a", labels: { a: "b" }, port: 9000 } } } },
+    /63 characters/,
+  ],
   ["no CA", { egress: { caSecret: "" } }, /caSecret/],
   ["a proxy key that could be dropped", { egress: { workloads: { batch: byProxy } } }, /otherWorkloads/],
 ])("workloads with %s are refused", async (_, values, message) => {

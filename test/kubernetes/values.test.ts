@@ -37,11 +37,36 @@ test("apiKeys give the providers and models that the same keys give on a laptop"
   expect({ providers, models }).toEqual(sectionsFor(discoverProviders(env, { host: "127.0.0.1", port: 4000 })));
 });
 
+test("the most specific pattern wins, though Helm sorts keys", async () => {
+  const names = ["zeta", "claude-opus-*", "claude-*", "a*b", "a*b*", "*"];
+  const models = Object.fromEntries(names.map((name) => [name, { targets: [{ provider: "a" }] }]));
+  const release = await render({ config: { models } });
+  expect(Object.keys(parse(configOf(release)).models)).toEqual(names);
+});
+
 const STORES = /missing propert.*'database'/;
 test.each([
   ["an unknown key", { gateway: { replica: 2 } }, /'replica' not allowed/],
   ["replicas on embedded stores", { gateway: { replicas: 2 } }, STORES],
   ["replicas on Redis alone", { gateway: { replicas: 2 }, config: { redis: "env:R" } }, STORES],
+  [
+    "replicas on a store whose address is empty",
+    { gateway: { replicas: 2 }, config: { redis: "", nats: "env:N", database: "env:D" } },
+    /config\/redis/,
+  ],
+  [
+    "fewer replicas at most than at least",
+    { gateway: { autoscaling: { enabled: true, maxReplicas: 2 } }, config: { redis: "r", nats: "n", database: "d" } },
+    /gateway.autoscaling: minReplicas \(3\) is above maxReplicas \(2\)/,
+  ],
+  ["one port for two things", { ports: { admin: 4000 } }, /ports.admin and ports.clients are both 4000/],
+  ["an issuer without a name", { tls: { issuerRef: { kind: "Issuer" } } }, /tls\/issuerRef/],
+  ["a section that is left empty", { config: null }, /missing property 'config'/],
+  [
+    "a ServiceMonitor that would be refused",
+    { monitoring: { serviceMonitor: true }, config: { metrics: { needsToken: true } } },
+    /monitoring.tokenSecret/,
+  ],
   ["autoscaling on embedded stores", { gateway: { autoscaling: { enabled: true } } }, STORES],
   ["a batch pool on embedded stores", { batch: { enabled: true } }, STORES],
   ["workers without Redis", { config: { workers: 2 } }, /missing property 'redis'/],
@@ -99,4 +124,37 @@ test("without rollOnConfigChange, a new config leaves the pods alone", async () 
   const podWith = async (level: string) =>
     (await render({ rollOnConfigChange: false, config: { log: { level } } })).get("Deployment").spec.template;
   expect(await podWith("debug")).toEqual(await podWith("warn"));
+});
+
+test("refuses a release whose name no Service can have", async () => {
+  expect((await helm(["template", "1st", CHART])).stderr).toContain("1st-sluice cannot name a Service");
+});
+
+test("lists and maps may be left without entries", async () => {
+  const release = await render("production", "ingress", {
+    networkPolicy: { adminFrom: null, clientsFrom: null, egress: null },
+    pod: { labels: null, annotations: null },
+    monitoring: { labels: null },
+    ingress: { annotations: null },
+  });
+  expect(release.get("NetworkPolicy").spec.ingress[0].from).toEqual([{ podSelector: {} }]);
+});
+
+test("Prometheus scrapes with the token, and also pods that are draining", async () => {
+  const release = await render("production", { monitoring: { tokenSecret: "viewer" } });
+  expect(release.get("ServiceMonitor").spec.endpoints[0].authorization.credentials).toEqual({
+    name: "viewer",
+    key: "token",
+  });
+  expect(release.get("Service", "sluice-metrics").spec.publishNotReadyAddresses).toBe(true);
+});
+
+test("the ports that bypass Istio's sidecar add to the user's own", async () => {
+  const key = "traffic.sidecar.istio.io/excludeInboundPorts";
+  const release = await render("istio", { pod: { annotations: { [key]: "4001" } } });
+  expect(release.get("Deployment").spec.template.metadata.annotations[key]).toBe("4001,4002");
+});
+
+test.each(["production", "egress"])("%s gives an app the key that `helm test` calls with", async (example) => {
+  expect(configOf(await render(example))).toContain("env:SLUICE_KEY");
 });

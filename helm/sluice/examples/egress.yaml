@@ -1,6 +1,8 @@
 # Transparent egress, by an Istio route. docs/egress.md says how to make the CA and have pods trust it.
 config:
-  teams: {shop: {apps: {web: {}}}}
+  teams:
+    shop: {apps: {web: {}}}
+    platform: {apps: {checks: {keys: [env:SLUICE_KEY]}}} # For `helm test`.
 egress:
   caSecret: egress-ca
   istioHosts: [api.openai.com, api.anthropic.com]

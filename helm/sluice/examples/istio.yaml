@@ -5,3 +5,5 @@ attach:
   from:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: istio-system}}
       podSelector: {matchLabels: {istio: ingressgateway}}
+# The gateway finds the pods by DNS, and a cluster's DNS may name one that has left for 30 s more.
+shutdown: {delaySeconds: 40}

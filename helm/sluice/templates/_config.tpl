@@ -20,7 +20,26 @@ gemini: [gemini-2.5-flash, gemini-*, gemma-*]
 {{- if and $values.secrets.generate (not $values.config.teams) -}}
 {{- $_ := set $config "teams" (fromYaml "default: {apps: {default: {keys: ['env:SLUICE_KEY']}}}") -}}
 {{- end -}}
-{{- mergeOverwrite $config (deepCopy $values.config) (include "sluice.fixedConfig" . | fromYaml) | toYaml -}}
+{{- $config = mergeOverwrite $config (deepCopy $values.config) (include "sluice.fixedConfig" . | fromYaml) -}}
+{{ omit $config "models" | toYaml }}
+models: {{- include "sluice.models" ($config.models | default dict) | default "{}" | trim | nindent 2 }}
+{{- end -}}
+
+{{/*
+The first pattern that matches wins, but Helm keeps no order, and would put "*" before all others.
+So exact names come first, and then the patterns, from the most fixed characters to the fewest.
+*/}}
+{{- define "sluice.models" -}}
+{{- $ranked := dict -}}
+{{- range $name, $model := . -}}
+{{- $fixed := replace "*" "" $name | len -}}
+{{- $stars := sub (len $name) $fixed -}}
+{{- $rank := eq $stars 0 | ternary 0 (sub 9999 $fixed) -}}
+{{- $_ := set $ranked (printf "%04d %04d %s" $rank $stars $name) (dict $name $model) -}}
+{{- end -}}
+{{- range $ranked }}
+{{ toYaml . }}
+{{- end -}}
 {{- end -}}
 
 {{- define "sluice.fixedConfig" -}}

@@ -22,8 +22,8 @@ spec:
   {{- end }}
   template:
     metadata:
-      {{- $labels := merge (deepCopy $selector) (include "sluice.labels" $ | fromYaml) $.Values.pod.labels }}
-      {{- $annotations := merge (dict "kubectl.kubernetes.io/default-container" "sluice") $.Values.pod.annotations }}
+      {{- $labels := merge (deepCopy $selector) (include "sluice.labels" $ | fromYaml) ($.Values.pod.labels | default dict) }}
+      {{- $annotations := merge (dict "kubectl.kubernetes.io/default-container" "sluice") ($.Values.pod.annotations | default dict) }}
       {{- $_ := set $annotations "checksum/keys" (toJson $.Values.apiKeys | sha256sum) }}
       {{- if $.Values.rollOnConfigChange }}
       {{- $_ := set $annotations "checksum/config" (include "sluice.config" $ | sha256sum) }}
@@ -35,8 +35,9 @@ spec:
       {{- $_ := set $annotations "sidecar.istio.io/nativeSidecar" "true" }}
       {{- $attach := $.Values.attach.enabled | ternary (toString $.Values.ports.attach) "" }}
       {{- $egress := empty $.Values.egress.caSecret | ternary "" (include "sluice.egressPorts" $) }}
-      {{- with list $attach $egress | compact | join "," }}
-      {{- $_ := set $annotations "traffic.sidecar.istio.io/excludeInboundPorts" . }}
+      {{- $excluded := "traffic.sidecar.istio.io/excludeInboundPorts" }}
+      {{- with list (get $annotations $excluded) $attach $egress | compact | join "," }}
+      {{- $_ := set $annotations $excluded . }}
       {{- end }}
       labels: {{- toYaml $labels | nindent 8 }}
       annotations: {{- toYaml $annotations | nindent 8 }}

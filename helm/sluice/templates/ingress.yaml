@@ -13,7 +13,7 @@ nginx.ingress.kubernetes.io/proxy-body-size: "0"
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {{- include "sluice.metadata" (list $ "") | nindent 2 }}
-  annotations: {{- mergeOverwrite (include "sluice.nginxAnnotations" $ | fromYaml) .annotations | toYaml | nindent 4 }}
+  annotations: {{- mergeOverwrite (include "sluice.nginxAnnotations" $ | fromYaml) (.annotations | default dict) | toYaml | nindent 4 }}
 spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}

@@ -1,7 +1,7 @@
 {{- define "sluice.monitoringMetadata" -}}
 {{- $ := first . -}}
 {{- $metadata := include "sluice.metadata" (list $ (index . 1)) | fromYaml -}}
-{{- $_ := merge $metadata.labels $.Values.monitoring.labels (last .) -}}
+{{- $_ := merge $metadata.labels ($.Values.monitoring.labels | default dict) (last .) -}}
 {{- toYaml $metadata -}}
 {{- end }}
 {{- if .Values.monitoring.serviceMonitor }}
@@ -12,6 +12,8 @@ kind: Service
 metadata: {{- include "sluice.monitoringMetadata" (list . "-metrics" $marker) | nindent 2 }}
 spec:
   clusterIP: None
+  # A pod that drains still ends calls, for as long as the grace period.
+  publishNotReadyAddresses: true
   selector: {{- include "sluice.selector" . | nindent 4 }}
   ports:
     - {name: http-metrics, appProtocol: http, port: {{ .Values.ports.admin }}, targetPort: {{ .Values.ports.admin }}}
@@ -23,7 +25,13 @@ spec:
   selector:
     matchLabels: {{- merge $marker (include "sluice.selector" . | fromYaml) | toYaml | nindent 6 }}
   jobLabel: app.kubernetes.io/name
-  endpoints: [{port: http-metrics, path: /metrics, interval: 15s}]
+  endpoints:
+    - port: http-metrics
+      path: /metrics
+      interval: 15s
+      {{- with .Values.monitoring.tokenSecret }}
+      authorization: {credentials: {name: {{ quote . }}, key: token}}
+      {{- end }}
 {{- end }}
 {{- if .Values.monitoring.rules }}
 ---

@@ -16,7 +16,7 @@ spec:
         {{- if $.Values.istio.sidecar }}
         - port: 15020 # The sidecar's metrics.
         {{- end }}
-      from: {{ append $policy.adminFrom (dict "podSelector" dict) | toJson }}
+      from: {{ append ($policy.adminFrom | default list) (dict "podSelector" dict) | toJson }}
     {{- if $pool.serves }}
     - ports: [{port: {{ $.Values.ports.clients }}}]
       {{- with $policy.clientsFrom }}
