@@ -296,7 +296,7 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
 
     test("a shorter ttl also holds for what is stored", async () => {
       const settings = config(shared());
-      await ask({ model: "pair" });
+      expect(await twice({ model: "pair" })).toEqual(["miss", "exact"]);
       await reconfigure({ ...settings, cache: { ...settings.cache, ttl: "1ms" } });
       await waitFor(async () => (await ask({ model: "pair" })).cache === "miss");
       await reconfigure(settings);
