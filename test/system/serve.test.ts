@@ -9,6 +9,7 @@ import { Gate, type Simulator, startSimulator } from "../../processor/src/simula
 import { type Gateway, serve, sluice, startGateway } from "../support/gateway.ts";
 import { freePort, isListening } from "../support/ports.ts";
 import { processTree, tempDir, waitFor } from "../support/processes.ts";
+import { startRedis } from "../support/servers.ts";
 
 const CHAT = "/v1/chat/completions";
 const ask = (more = {}) => ({ model: "gpt", messages: [{ role: "user", content: "Hi" }], ...more });
@@ -115,6 +116,27 @@ describe("a running gateway", () => {
       await waitFor(isServing);
       expect(await gateway.row(reply)).toMatchObject({ estimated: true });
     }
+  });
+
+  test("with Redis, replaces a worker on SIGUSR2 without failing a call", async () => {
+    const redis = await startRedis();
+    await start({ redis: redis.url, workers: 1 });
+    const { gate, reply } = await openStream();
+    const old = pidOf(/worker\.ts/);
+    process.kill(old, "SIGUSR2");
+    const statuses = new Set<number>();
+    const callUntil = (done: () => boolean) =>
+      waitFor(async () => {
+        statuses.add((await gateway.post(CHAT, ask())).status);
+        return done();
+      });
+    await callUntil(() => gateway.output().includes("a worker has been replaced"));
+    gate.release();
+    expect(await reply.text()).toMatch(/ two[^]*\[DONE\]/);
+    await callUntil(() => !processTree(gateway.pid).includes(old));
+    expect([...statuses]).toEqual([200]);
+    await gateway.stop();
+    await redis.stop();
   });
 
   test("on SIGTERM fails readiness, lets streams finish, and keeps every row", async () => {

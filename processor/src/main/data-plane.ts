@@ -72,8 +72,10 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
     runDir,
     assignment: { source, providerSocket, promptHashKey },
     supervisor,
-    onChange: () =>
-      void envoy
+    mayOverlap: settings.redis !== undefined,
+    graceMs: () => current.settings.shutdown.grace,
+    onChange: async () =>
+      envoy
         ?.updateWorkers(workers.sockets)
         .catch((error) => log.error({ cause: messageOf(error) }, "Envoy did not take the workers")),
     onEnded: options.onWorkerEnded,

@@ -34,6 +34,7 @@ export interface Processor {
   readonly play: Play;
   takeMetrics(): WorkerMetrics;
   failReadiness(): void;
+  openCalls(): number;
   stop(): Promise<void>;
 }
 
@@ -128,6 +129,7 @@ export async function runProcessor(assignment: Assignment, supervisor: Remote<Su
     report: () => shared.report({ snapshot, health, quota }),
     play: playgroundCalls(gateway, server.relay),
     takeMetrics: () => observer.takeMetrics({ ...gateway, redis, openCalls: server.openCalls() }),
+    openCalls: () => server.openCalls(),
     failReadiness: () => void (ready = false),
     async stop() {
       checks.cancel();

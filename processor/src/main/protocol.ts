@@ -34,6 +34,9 @@ export interface WorkerMethods {
   play: Play;
   takeMetrics(): WorkerMetrics | undefined;
   failReadiness(): void;
+  /** Resolves when the worker has been sent SIGUSR2. */
+  replacementAsked(): Promise<void>;
+  openCalls(): number;
   /** Cuts the calls that are left, settles them, and writes out the journal. */
   stop(): Promise<void>;
 }

@@ -8,6 +8,8 @@ let processor: Processor | undefined;
 let stopping: Promise<void> | undefined;
 const stop = (): Promise<void> => (stopping ??= processor?.stop() ?? Promise.resolve());
 
+const replacementAsked = new Promise<void>((resolve) => process.on("SIGUSR2", () => resolve()));
+
 const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   async start(assignment) {
     processor = await runProcessor(assignment, supervisor);
@@ -20,6 +22,8 @@ const supervisor = connect<WorkerMethods, SupervisorMethods>(process as Port, {
   play: async (step) => processor?.play(step) ?? { bytes: Buffer.alloc(0), ended: true },
   takeMetrics: () => processor?.takeMetrics(),
   failReadiness: () => processor?.failReadiness(),
+  replacementAsked: () => replacementAsked,
+  openCalls: () => processor?.openCalls() ?? 0,
   stop,
 });
 

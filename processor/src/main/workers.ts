@@ -17,6 +17,7 @@ const WORKER_FLAGS = ["--max-semi-space-size=8"];
 
 const START_LIMIT_MS = 60_000;
 const STOP_LIMIT_MS = 10_000;
+const DRAIN_POLL_MS = 250;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 10_000;
 
@@ -24,8 +25,12 @@ export interface WorkersOptions {
   readonly runDir: string;
   readonly assignment: Omit<Assignment, "runId" | "socket">;
   readonly supervisor: SupervisorMethods;
-  /** The list of `sockets` has changed. */
-  onChange(): void;
+  /** Whether workers share their limits, so that a successor can start while its predecessor still runs. */
+  readonly mayOverlap: boolean;
+  /** How long a worker that is being replaced may take over its open calls. */
+  graceMs(): number;
+  /** The list of `sockets` has changed. Resolves once Envoy goes by the new one, and never rejects. */
+  onChange(): Promise<void>;
   onEnded(runId: string): void;
   readonly clock: Clock;
   readonly log: Log;
@@ -36,6 +41,8 @@ interface Worker {
   readonly child: ChildProcess;
   readonly remote: Remote<WorkerMethods>;
   readonly ended: Promise<void>;
+  /** It finishes its calls, and gets no new ones. */
+  leaving?: true;
 }
 
 export class Workers {
@@ -53,7 +60,7 @@ export class Workers {
   }
 
   get sockets(): string[] {
-    return [...this.#serving].map((worker) => worker.socket);
+    return [...this.#serving].flatMap((worker) => (worker.leaving ? [] : worker.socket));
   }
 
   /** Rejects if a worker cannot start. After that, whatever dies is started again. */
@@ -119,7 +126,7 @@ export class Workers {
       throw error;
     }
     this.#serving.add(worker);
-    this.#options.onChange();
+    void this.#options.onChange();
     return worker;
   }
 
@@ -127,7 +134,7 @@ export class Workers {
     await once(child, "exit").catch(() => {});
     const worker = workerOf();
     rmSync(worker.socket, { force: true });
-    if (this.#serving.delete(worker) && !this.#stopping) this.#options.onChange();
+    if (this.#serving.delete(worker) && !this.#stopping) void this.#options.onChange();
     this.#options.onEnded(runId);
     this.#alive.delete(worker);
   }
@@ -139,6 +146,11 @@ export class Workers {
     for (;;) {
       if (worker) {
         const upSince = clock.monotonic();
+        const successor: Worker | undefined = await this.#handOverWhenAsked(worker);
+        if (successor) {
+          worker = successor;
+          continue;
+        }
         await worker.ended;
         if (this.#stopping) return;
         const { pid, exitCode, signalCode } = worker.child;
@@ -153,6 +165,37 @@ export class Workers {
         return undefined;
       });
     }
+  }
+
+  /** Resolves with the worker that took over, or with nothing if this one ends first or must stay. */
+  async #handOverWhenAsked(worker: Worker): Promise<Worker | undefined> {
+    const { mayOverlap, log } = this.#options;
+    try {
+      await worker.remote.replacementAsked();
+    } catch {
+      return undefined;
+    }
+    try {
+      if (!mayOverlap || this.#stopping) throw new Error("that needs `redis`, and a gateway that is not stopping");
+      const successor = await this.#launch();
+      void this.#drain(worker);
+      return successor;
+    } catch (error) {
+      log.error({ pid: worker.child.pid, cause: messageOf(error) }, "a worker was not replaced");
+      return undefined;
+    }
+  }
+
+  async #drain(worker: Worker): Promise<void> {
+    const { clock, log } = this.#options;
+    const untilMs = clock.monotonic() + this.#options.graceMs();
+    worker.leaving = true;
+    await this.#options.onChange();
+    log.info({ pid: worker.child.pid }, "a worker has been replaced, and is finishing its calls");
+    // The first wait is for calls that Envoy had already sent on their way.
+    do await sleep(clock, DRAIN_POLL_MS);
+    while (clock.monotonic() < untilMs && (await this.#bounded(worker.remote.openCalls()).catch(() => 0)) > 0);
+    await this.#retire(worker);
   }
 
   async #retire({ child, remote, ended }: Worker): Promise<void> {
