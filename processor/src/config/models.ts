@@ -61,7 +61,7 @@ function withRivals(targets: readonly Target[]): Target[] {
 }
 
 /** What lies between the pattern's first and last `*`. */
-function matchedPart(pattern: string, name: string): string {
+export function matchedPart(pattern: string, name: string): string {
   return name.slice(pattern.indexOf("*"), name.length - (pattern.length - pattern.lastIndexOf("*") - 1));
 }
 

@@ -5,6 +5,7 @@ import { appCacheFields, cacheFields, modelCacheFields } from "./sections/cache.
 import { egressFields } from "./sections/egress.ts";
 import { identityFields } from "./sections/identity.ts";
 import { appLedgerFields, ledgerFields, teamLedgerFields } from "./sections/ledger.ts";
+import { liteLlmFields } from "./sections/litellm.ts";
 import { appPolicyFields, policyFields } from "./sections/policy.ts";
 import { pricingFields, targetPricingFields } from "./sections/pricing.ts";
 import { processFields } from "./sections/process.ts";
@@ -69,6 +70,7 @@ export const configSchema = z.strictObject({
   ...ledgerFields,
   ...policyFields,
   ...telemetryFields,
+  ...liteLlmFields,
 });
 
 export type Settings = z.output<typeof configSchema>;

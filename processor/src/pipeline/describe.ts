@@ -71,7 +71,7 @@ export function factsOfRequest(call: CallDescription, request: ClientRequest, pr
 }
 
 /** A dialect's own fields may hold any text, and no call is refused for that. What we keep of it is printable and short. */
-function asLabel(text: string | undefined): string | undefined {
+export function asLabel(text: string | undefined): string | undefined {
   return text
     ? text
         .slice(0, MAX_LABEL_LENGTH)

@@ -22,7 +22,7 @@ export interface Extras {
 const BLOCK = "x-gateway";
 const FIELDS = ["tenant", "user", "session", "tags", "priority", "deadline", "cache", "prompt", "extra"];
 export const MAX_LABEL_LENGTH = 256;
-const MAX_TAGS = 16;
+export const MAX_TAGS = 16;
 
 /** Where a field is given both ways, the body wins: a header is often set once for a whole client. */
 export function readExtras(headers: HeaderMap, body: Json | undefined): Extras {

@@ -5,11 +5,14 @@ import type { RequestHead, WholeReply } from "../wire/http.ts";
 import { serveCall, turnAway } from "./call.ts";
 import type { Handler } from "./exchange.ts";
 import type { Gateway } from "./gateway.ts";
+import { LiteLlmExchange } from "./litellm.ts";
 import { findRoute } from "./routes.ts";
 
 /** Sorts requests into calls, probes, and those that ask for nothing that is here. */
 export function frontDoor(gateway: Gateway): Handler {
-  return async (exchange) => {
+  return async (client) => {
+    const { litellm } = gateway.snapshot().settings;
+    const exchange = litellm ? new LiteLlmExchange(client, litellm) : client;
     const { head } = exchange;
     const route = findRoute(head);
     if (route) return serveCall(gateway, exchange, route);
