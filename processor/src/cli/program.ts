@@ -9,6 +9,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<Register>>> = {
   serve: async () => (await import("./serve.ts")).registerServe,
   demo: async () => (await import("./demo.ts")).registerDemo,
   init: async () => (await import("./init.ts")).registerInit,
+  import: async () => (await import("./import.ts")).registerImport,
   check: async () => (await import("./check.ts")).registerCheck,
   schema: async () => (await import("./check.ts")).registerSchema,
   doctor: async () => (await import("./doctor.ts")).registerDoctor,
