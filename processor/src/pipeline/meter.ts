@@ -12,12 +12,15 @@ export interface Reading {
 /** Follows one answer. The provider's final count is the truth; without it, the meter estimates from what it saw. */
 export class Meter {
   readonly #inputEstimate: number;
+  readonly #choices: number;
   #reported: Usage | undefined;
   #isFinal = false;
   #output = 0;
   #reasoning = 0;
 
-  constructor(inputEstimate: number) {
+  /** Events tell of the first choice alone, so the others are taken to be as long. */
+  constructor(inputEstimate: number, choices = 1) {
+    this.#choices = choices;
     this.#inputEstimate = inputEstimate;
   }
 
@@ -42,7 +45,7 @@ export class Meter {
   }
 
   get outputSoFar(): number {
-    return Math.ceil(this.#output + this.#reasoning);
+    return Math.ceil((this.#output + this.#reasoning) * this.#choices);
   }
 
   /** Whether the provider has counted or produced anything. */
@@ -54,12 +57,12 @@ export class Meter {
     if (this.#reported && this.#isFinal) return { usage: this.#reported, estimated: false };
     const known = this.#reported ?? { ...NO_USAGE, input: this.#inputEstimate };
     const output = Math.max(known.output, this.outputSoFar);
-    const reasoning = Math.max(known.reasoning, Math.floor(this.#reasoning));
+    const reasoning = Math.max(known.reasoning, Math.floor(this.#reasoning * this.#choices));
     return { usage: { ...known, output, reasoning }, estimated: true };
   }
 }
 
 /** A streamed piece is often one token, however short. */
-function tokensIn(text: string): number {
+export function tokensIn(text: string): number {
   return text === "" ? 0 : Math.max(Buffer.byteLength(text) / BYTES_PER_TOKEN, 1);
 }

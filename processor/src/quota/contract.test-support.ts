@@ -236,6 +236,11 @@ export function describeQuotaContract(name: string, store: () => Promise<Partial
       expect(await world.rush([quota], 5, { stream, outputTokens: undefined })).toHaveLength(3);
     });
 
+    test("holds the whole worst case of every choice, also in a stream that names no cap", async () => {
+      await given({ team: monthly(100) });
+      expect(await world.rush([quota], 5, { stream: true, choices: 3, outputTokens: undefined })).toHaveLength(1);
+    });
+
     test("starts from the ledger's spend", async () => {
       world = new World({ team: monthly(10), app: monthly(5, { each: "user" }) });
       world.record("old", "3", { user: "ada" });

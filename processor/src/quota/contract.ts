@@ -46,6 +46,8 @@ export interface HoldRequest {
   readonly inputTokens: number;
   /** The cap that goes out, over all choices: zero for embeddings, and absent if there is none. */
   readonly outputTokens?: number;
+  /** How many answers are asked for. By default, one. */
+  readonly choices?: number;
   readonly stream: boolean;
   /** The tier that the request asks for, which may cost more. */
   readonly serviceTier?: string;

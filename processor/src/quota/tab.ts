@@ -86,13 +86,14 @@ export class CallTab implements Tab {
   }
 
   hold(attempt: HoldRequest): Hold | Denial | Promise<Hold | Denial> {
-    const { target, model = this.#call.model } = attempt;
+    const { target, choices = 1, model = this.#call.model } = attempt;
     const rules = this.#rules.filter((rule) => !countsCalls(rule) && coversModel(rule, model));
     for (const rule of this.#rulebook.ofProvider(target.provider))
       if (coversModel(rule, target.model)) rules.push(rule);
 
-    const worstTokens = capOf(attempt) ?? this.#settings.quota.assumedOutputTokens;
-    const sliced = attempt.stream && !rules.some((rule) => rule.budget?.strict);
+    const worstTokens = capOf(attempt) ?? this.#settings.quota.assumedOutputTokens * choices;
+    // Only the first choice is seen growing.
+    const sliced = attempt.stream && choices === 1 && !rules.some((rule) => rule.budget?.strict);
     const coveredTokens = sliced ? Math.min(worstTokens, SLICE_TOKENS) : worstTokens;
     const worstCost = rules.some((rule) => rule.budget) ? this.#price(attempt, coveredTokens) : 0n;
     const blocker = rules.find(blocks);
@@ -273,8 +274,9 @@ export class CallTab implements Tab {
   }
 }
 
-function capOf({ outputTokens, target }: HoldRequest): number | undefined {
-  const cap = outputTokens ?? target.capabilities.maxOutputTokens;
+function capOf({ outputTokens, target, choices = 1 }: HoldRequest): number | undefined {
+  const { maxOutputTokens } = target.capabilities;
+  const cap = outputTokens ?? (maxOutputTokens && maxOutputTokens * choices);
   // The provider will refuse a cap that is not a count, but it has to be asked.
   return cap !== undefined && cap >= 0 ? Math.min(Math.ceil(cap), Number.MAX_SAFE_INTEGER) : undefined;
 }
