@@ -54,12 +54,15 @@ beforeAll(async () => {
     },
     providers: {
       sim: account,
+      prepaid: account,
       narrow: { ...account, maxInFlight: 1 },
       vault: { ...account, dataClasses: ["restricted"] },
     },
     models: {
       ...Object.fromEntries(["shared", "abused", "checked", "alone", "seen"].map((name) => [name, pair(name)])),
       dead: pair("dead"),
+      paced: { carry: "inline", targets: [on("sim", "paced", { timeouts: { idle: "100ms" } })] },
+      prepaid: { targets: [on("prepaid", "prepaid"), on("sim", "prepaid-backup")] },
       joined: pair("joined", { midStream: "continue" }),
       hedged: pair("hedged", { hedge: { initialDelay: "200ms" } }),
       capped: pair("capped", { maxOutputTokens: 50 }),
@@ -203,6 +206,31 @@ test.each([
   scripts.set("joined", { text: ["{", "}"], fault: { kind: "reset", at: "mid-output" } });
   expect((await ask("joined", {}, gateway, { stream: true, ...fields })).text).toContain('"error"');
   expect(sentTo("joined-backup")).toEqual([]);
+});
+
+test("a continuation gets what is left of the output cap", async () => {
+  scripts.set("joined", { text: ["four".repeat(70), "more"], fault: { kind: "reset", at: "mid-output" } });
+  expect((await ask("joined", {}, gateway, { stream: true, max_tokens: 100 })).text).toContain("[DONE]");
+  expect(sentTo("joined-backup")).toMatchObject([{ body: { max_tokens: 30 } }]);
+});
+
+test("inline, a stall in mid-answer opens no circuit, since a client that stops reading causes one too", async () => {
+  scripts.set("paced", { text: ["One ", "two"], fault: { kind: "stall", at: "mid-output" } });
+  for (let call = 0; call < 6; call++) {
+    expect((await ask("paced", {}, gateway, { stream: true })).text).toContain("the client stopped reading");
+  }
+});
+
+test("a request that is too large for our credit falls back, and rests the credential only if none is left", async () => {
+  const refusal = (left: number) => ({
+    error: { status: 402, message: `You requested up to 128000 tokens, but can only afford ${left}.` },
+  });
+  const servedBy = [];
+  for (const script of [refusal(4000), {}, refusal(0), {}]) {
+    scripts.set("prepaid", script);
+    servedBy.push((await ask("prepaid")).by);
+  }
+  expect(servedBy).toEqual(["sim/prepaid-backup", "prepaid/prepaid", "sim/prepaid-backup", "sim/prepaid-backup"]);
 });
 
 test("a saturated gateway answers 503 with Retry-After", async () => {

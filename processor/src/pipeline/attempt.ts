@@ -10,7 +10,7 @@ import { translate } from "../vendors/translate.ts";
 import type { ReplyHead, WholeReply } from "../wire/http.ts";
 import type { Books } from "./books.ts";
 import { charge, isBilled } from "./charge.ts";
-import type { Carrier } from "./exchange.ts";
+import type { Carrier, CarrierName } from "./exchange.ts";
 import type { Attempt, Leg } from "./failover.ts";
 import type { Gateway } from "./gateway.ts";
 import { Meter } from "./meter.ts";
@@ -38,6 +38,7 @@ const UNRECORDED = failure(
 /** What the attempts of one call share. */
 export interface Call {
   readonly gateway: Gateway;
+  readonly carry: CarrierName;
   readonly carrier: Carrier;
   readonly tab: Tab;
   readonly books: Books;
@@ -96,7 +97,7 @@ export class ProviderAttempt implements Attempt, Receiver {
     this.#call = call;
     this.#stream = request.stream;
     this.#metered = request.operation !== "count-tokens";
-    this.#meter = new Meter(request.facts.inputTokens);
+    this.#meter = new Meter(request.facts.inputTokens, request.facts.choices);
     this.#watchdog = new Watchdog(call.gateway.clock);
     this.#send(request, edits).catch((thrown: unknown) => this.#crash(thrown));
   }
@@ -126,6 +127,7 @@ export class ProviderAttempt implements Attempt, Receiver {
         target,
         inputTokens,
         outputTokens,
+        choices,
         stream: this.#stream,
         serviceTier,
         model: books.facts.downgradedTo,
@@ -280,6 +282,11 @@ export class ProviderAttempt implements Attempt, Receiver {
 
   readonly #timeOut = (): void => {
     const { target, timeouts } = this.leg;
+    // Inline, Envoy stops reading from the provider when the client stops reading, and we cannot tell which it was.
+    if (this.#call.carry === "inline" && !this.#heldBack) {
+      const message = `${target.id} stalled for ${timeouts.idleMs} ms in mid-answer, or the client stopped reading.`;
+      return this.#end(failure("timeout", message, { code: "stream_stalled" }));
+    }
     const complaint = !this.#patient
       ? `gave no ${this.#stream ? "output" : "answer"} within ${timeouts.firstTokenMs} ms`
       : `stalled for ${timeouts.idleMs} ms in the middle of its answer`;

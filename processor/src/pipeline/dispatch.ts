@@ -13,7 +13,7 @@ import type { Gateway } from "./gateway.ts";
 import type { Planner } from "./planner.ts";
 import type { Reply } from "./reply.ts";
 import { ownerName } from "./stored-state.ts";
-import { canContinue, Transcript } from "./transcript.ts";
+import { canContinue, capAfter, Transcript } from "./transcript.ts";
 
 const CLIENT_LEFT = failure("cancelled", "The client left before the answer ended.");
 
@@ -114,7 +114,7 @@ export class Dispatch implements Outlet {
     this.#transcript =
       continues && this.#order && canContinue(this.#order.request.facts) ? new Transcript() : undefined;
 
-    const call = { gateway, carrier: exchange.carrier(carry), tab, books, outlet: this };
+    const call = { gateway, carry, carrier: exchange.carrier(carry), tab, books, outlet: this };
     const start = (leg: Leg): ProviderAttempt => this.#start(call, leg, plan);
     this.#failover = failover({
       plan,
@@ -130,8 +130,10 @@ export class Dispatch implements Outlet {
 
   #start(call: Call, leg: Leg, plan: Plan): ProviderAttempt {
     if (!this.#order) throw new Error("an attempt was started after the request had been released");
-    const attempt = new ProviderAttempt(call, leg, this.#order.request, {
-      maxOutputTokens: plan.maxOutputTokens,
+    const { request } = this.#order;
+    const caps = [plan.maxOutputTokens, request.facts.maxOutputTokens];
+    const attempt = new ProviderAttempt(call, leg, request, {
+      maxOutputTokens: leg.continueFrom === undefined ? plan.maxOutputTokens : capAfter(leg.continueFrom, caps),
       unsupported: plan.app.settings.unsupported,
       owner: ownerName(plan.app),
       extra: this.#order.extra,

@@ -1,5 +1,6 @@
 import { isOutput, type StreamEvent } from "../canonical/events.ts";
 import type { Frame, RequestFacts } from "../dialects/contract.ts";
+import { tokensIn } from "./meter.ts";
 
 /** A longer answer is not continued. */
 const MAX_TEXT_LENGTH = 1_000_000;
@@ -9,6 +10,12 @@ const RESTART_LENGTH = 12;
 /** Several choices and log probabilities do not survive a join, and a target that is bound to a schema must start over. */
 export function canContinue({ choices, logprobs, features }: RequestFacts): boolean {
   return choices === 1 && !logprobs && !features.has("structuredOutput");
+}
+
+/** What `text` leaves of the lowest of these output caps, which are for the joined answer. */
+export function capAfter(text: string, caps: readonly (number | undefined)[]): number | undefined {
+  const cap = Math.min(...caps.filter((each) => each !== undefined));
+  return cap === Infinity ? undefined : Math.max(cap - Math.ceil(tokensIn(text)), 1);
 }
 
 /** The text that a client has been given, so that another target can go on from it with nothing repeated or lost. */

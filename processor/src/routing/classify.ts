@@ -46,6 +46,9 @@ const VERDICTS: Readonly<Record<FailureKind, Verdict>> = {
   internal: CALLERS,
 };
 
+/** A caller can bring these about: a botched tool call, a stream that it does not read, a request above our credit. */
+const PROVOKABLE: ReadonlySet<string> = new Set(["unusable_answer", "stream_stalled", "credit_too_low_for_request"]);
+
 export interface Circumstances {
   readonly target: Target;
   /** Of the provider's reply, if one began. */
@@ -58,8 +61,7 @@ export function classify(failure: Failure, { target, status, maxWaitMs }: Circum
   if (isMissingModel(failure, target)) return BLAMELESS;
   // The caller decides how much it asks for.
   if (failure.code === "answer_too_large") return CALLERS;
-  // A caller can provoke a model into botching a tool call.
-  if (failure.code === "unusable_answer") return BLAMELESS;
+  if (failure.code !== undefined && PROVOKABLE.has(failure.code)) return BLAMELESS;
   const accepted = status !== undefined && status < 300;
   // A 504 is a 5xx like any other, unlike a wait of our own that ran out.
   const verdict = failure.kind === "timeout" && (status ?? 0) >= 400 ? PASSING : VERDICTS[failure.kind];

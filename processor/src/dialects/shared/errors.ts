@@ -11,6 +11,8 @@ const NO_CREDIT = {
   name: /insufficient_quota|billing_(error|hard_limit|not_active)|spend_limit/i,
   text: /^(your )?credit balance is too low|^insufficient (balance|credits)|^you have reached your specified [\w ]*usage limits/i,
 };
+/** OpenRouter prices a request beforehand. Smaller ones still pass, unless nothing at all is left. */
+const ABOVE_CREDIT = /can only afford [1-9]|^prompt tokens limit exceeded: \d+ > [1-9]/i;
 const BAD_KEY = {
   name: /API_KEY_INVALID|invalid_api_key|UnrecognizedClient|ExpiredToken|InvalidSignature/,
   text: /^API key (not valid|expired)|^Incorrect API key|^Invalid API key|^Authentication failed/i,
@@ -92,6 +94,10 @@ function classify(
   const status = httpStatus ?? statusIn(error) ?? STATUS_BY_NAME.find(([pattern]) => pattern.test(label))?.[1] ?? 502;
   const kind = kindOf(status, label, text ?? "", details);
   const retryAfterMs = retryAfter(headers, details);
+  if (status === 402 && ABOVE_CREDIT.test(text ?? "")) {
+    const message = "The gateway's account at the provider has too little credit for a request this large.";
+    return failure("no-credit", message, { code: "credit_too_low_for_request" });
+  }
   const accountMessage = ACCOUNT_MESSAGES[kind];
   if (accountMessage) return failure(kind, accountMessage, { retryAfterMs });
   const isOwnShape = dialect === "converse" ? said !== undefined : nested?.kind === "object";
