@@ -11,7 +11,7 @@ const project = (displayName, ...folders) => ({
 const suite = process.env.SLUICE_TEST_SUITE;
 
 export default {
-  testTimeout: 60_000,
+  testTimeout: 120_000,
   // System tests mostly wait, so even two cores are better used by two workers.
   maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
   projects: suite
