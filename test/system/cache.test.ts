@@ -41,6 +41,7 @@ function config(more: object, switchedOff = false) {
     restricted: { dataClass: "restricted" },
     limited: { limits: { concurrency: 1, each: "tenant" } },
     thrifty: { budget: { usd: 0, per: "day", atLimit: { downgrade: "free" } } },
+    spent: { cache: { group: "shared" }, budget: { usd: 0, per: "day", atLimit: { downgrade: "gratis" } } },
     similar: { cache: { semantic }, models: ["m", "pair"] },
     redacting: { policy: ["redact"] },
     european: { cache: { semantic }, regions: "eu-*" },
@@ -52,6 +53,7 @@ function config(more: object, switchedOff = false) {
       spare: providerAt(simulator.url, "chat"),
     },
     models: {
+      gratis: { targets: [{ ...at("spare", "text-embedding-3-large"), price: { input: 0, output: 0 } }] },
       ...Object.fromEntries(DIALECT_NAMES.map((name) => [name, modelAt(name, name)])),
       m: { targets: [at("main")], attempts: 1 },
       pair: { targets: [at("main"), at("spare")] },
@@ -353,6 +355,14 @@ describe.each(["embedded", "on Redis"])("%s", (kind) => {
         ],
       ]);
       expect((await embed("a", { dimensions: 8 })).cache).toBe("miss");
+    });
+
+    test("a spent budget never mixes another model's vectors with them", async () => {
+      const embed = (input: string[], app: string) => post("/v1/embeddings", { model: "embed", input }, { app });
+      await embed(["a"], "north");
+      await waitFor(async () => (await embed(["a"], "spent")).cache === "exact");
+      expect((await embed(["a", "b"], "spent")).json().error.message).toContain("is spent");
+      expect(simulator.received).toBe(1);
     });
 
     test("so are Gemini's, and concurrent batches make one attempt", async () => {

@@ -21,6 +21,8 @@ export class Planner {
 
   /** For the model that a spent budget names. Every filter applies, though the app need not be able to call it by name. */
   planDowngrade(name: string): Plan | undefined {
+    // Another model's vectors cannot be compared with the caller's others, nor share a batch with cached ones.
+    if (this.#request.operation === "embed") return undefined;
     const model = this.#snapshot.model(name);
     return model && !model.settings.disabled ? this.plan({ model }) : undefined;
   }
