@@ -208,6 +208,16 @@ describe("files and batches", () => {
     expect(kept).toEqual([]);
   });
 
+  test("are made once for each tenant's Idempotency-Key", async () => {
+    const create = async (tenant: string) => {
+      nextReply = { body: { id: `batch_${kept.length}` } };
+      const headers = { "idempotency-key": "nightly", "x-gateway-tenant": tenant };
+      return (await as("owner").batches.create(batch, { headers })).id;
+    };
+    expect([await create("a"), await create("a"), await create("b")]).toEqual(["batch_0", "batch_0", "batch_1"]);
+    expect(kept.map(({ body }) => JSON.parse(body.toString()))).toEqual([batch, batch]);
+  });
+
   test("go to the app's own account, where a batch's cost is unknown and not zero", async () => {
     nextReply = { body: { id: "file-1" } };
     const file = await toFile(Buffer.from('{"custom_id":"né"}\n'), "in.jsonl");

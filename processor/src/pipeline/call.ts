@@ -87,7 +87,7 @@ async function answer(
   }
   if (!("parse" in route)) {
     if (isScreened(arrival)) screenObject(arrival, route, books);
-    return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply });
+    return serveObject(route, { ...arrival, snapshot: seenBy(caller.scopes, shared), books, reply, keyed });
   }
 
   // Parse. A prompt from the registry goes in first, since the body may have no messages of its own.

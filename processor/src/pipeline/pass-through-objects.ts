@@ -10,6 +10,7 @@ import type { ProviderRequest, ReplyHead } from "../wire/http.ts";
 import { SseFramer } from "../wire/sse.ts";
 import type { Books } from "./books.ts";
 import type { Arrival } from "./call.ts";
+import { type KeyedExchange, serveRepeat } from "./idempotency.ts";
 import { isSuccess } from "./receive.ts";
 import type { Reply } from "./reply.ts";
 import { type Errand, planErrand } from "./stored-objects.ts";
@@ -17,6 +18,7 @@ import { type Errand, planErrand } from "./stored-objects.ts";
 type Parts = Pick<Arrival, "gateway" | "snapshot" | "exchange" | "caller"> & {
   readonly books: Books;
   readonly reply: Reply;
+  readonly keyed?: KeyedExchange;
 };
 
 const TIME_LIMIT_MS = 30 * 60_000;
@@ -25,13 +27,15 @@ const MAX_HELD_BYTES = 64 * 1024 * 1024;
 const NOTHING = Buffer.alloc(0);
 
 export async function serveObject(route: ObjectRoute, parts: Parts): Promise<Failure | undefined> {
-  const { gateway, snapshot, caller, books, reply } = parts;
+  const { gateway, snapshot, caller, books, reply, keyed } = parts;
   const { app, scopes } = caller;
   const errand = planErrand(route, snapshot, app);
   const { startedAtMs } = books.facts;
   const tab = gateway.quota.open({ app, scopes, model: "", priority: app.settings.priority, startedAtMs });
   reply.reportLimitsOf(tab);
   try {
+    const repeat = await keyed?.claimObject(books.facts);
+    if (repeat) return await serveRepeat({ reply, books, tab }, repeat);
     return (await tab.admit()) ?? (await attempt(route, errand, parts));
   } finally {
     tab.close();
