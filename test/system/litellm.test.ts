@@ -132,8 +132,11 @@ test("LiteLLM's paths, tags, metadata, user and cost header work", async () => {
 test("a repeated import counts spend once, and reaches the running gateway", async () => {
   const config = readFileSync(join(dir, "sluice.yaml"), "utf8");
   await database.query(`UPDATE "LiteLLM_TeamTable" SET spend = 33 WHERE team_id = 't1';
-    UPDATE "LiteLLM_VerificationToken" SET blocked = true WHERE key_alias = 'narrow'`);
-  expect((await importAll()).stdout).toMatch(/1 ledger rows are new or changed[^]*: 1 are new or changed/);
+    UPDATE "LiteLLM_VerificationToken" SET blocked = true WHERE key_alias = 'narrow';
+    DELETE FROM "LiteLLM_VerificationToken" WHERE key_alias = 'old'`);
+  expect((await importAll()).stdout).toMatch(
+    /1 ledger rows are new or changed[^]*: 1 are new or changed[^]*keys revoke/,
+  );
   const imported = (await ledger()).filter((row) => row.model === "litellm-import");
   expect(imported.reduce((sum, row) => sum + Number(row.costUsd), 0)).toBe(33 + 20 + 7);
   expect(readFileSync(join(dir, "sluice.yaml"), "utf8")).toBe(config);

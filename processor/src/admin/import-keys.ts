@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { keyIdOf } from "../config/keys.ts";
 import type { ImportedKey } from "../config/litellm/callers.ts";
-import type { KeyRecord } from "../identity/key-ring.ts";
+import { KEY_RECORDS, type KeyRecord } from "../identity/key-ring.ts";
 import { readKey, saveKey } from "./key-store.ts";
 import type { Store } from "./store.ts";
 
@@ -28,6 +28,16 @@ export async function syncKeys(store: Store, keys: readonly ImportedKey[], warni
     });
   }
   return changed;
+}
+
+/** The ids of the keys that an earlier import brought, that still work, and that are not among these. */
+export async function keysMissingFrom(store: Store, keys: readonly ImportedKey[]): Promise<string[]> {
+  const given = new Set(keys.map(({ hash }) => hash));
+  const rows = await store.query<{ body: string }>("SELECT body FROM control_records WHERE kind = $1", [KEY_RECORDS]);
+  return rows
+    .map(({ body }) => JSON.parse(body) as KeyRecord)
+    .filter(({ hash, createdBy, revokedAtMs }) => createdBy === ACTOR && revokedAtMs === undefined && !given.has(hash))
+    .map(({ hash }) => keyIdOf(hash));
 }
 
 function updated(before: KeyRecord | undefined, key: ImportedKey, nowMs: number, warningMs: number): KeyRecord {

@@ -1,6 +1,6 @@
 /** Writes keys and spend straight into the stores that the config names, so it does not matter whether a gateway runs. */
 import { mkdirSync } from "node:fs";
-import { syncKeys } from "../admin/import-keys.ts";
+import { keysMissingFrom, syncKeys } from "../admin/import-keys.ts";
 import { Store } from "../admin/store.ts";
 import { systemClock } from "../base/clock.ts";
 import type { Callers } from "../config/litellm/callers.ts";
@@ -29,9 +29,18 @@ export async function storeCallers(options: ConfigOptions, { keys, spend }: Call
     }
   });
   const store = new Store({ database, dataDir, clock: systemClock, onPublished: () => Promise.resolve() });
-  const changed = await syncKeys(store, keys, settings.admin?.expiryWarning ?? 0).finally(() => store.close());
-  return [
-    ...lines,
-    `Imported ${keys.length} keys into ${database ? "the database" : dataDir}: ${changed} are new or changed.`,
-  ];
+  try {
+    const changed = await syncKeys(store, keys, settings.admin?.expiryWarning ?? 0);
+    lines.push(
+      `Imported ${keys.length} keys into ${database ? "the database" : dataDir}: ${changed} are new or changed.`,
+    );
+    for (const id of await keysMissingFrom(store, keys)) {
+      const advice =
+        "An earlier import had it, and it still works here. If it was deleted, run `sluice keys revoke ID`.";
+      notes.push({ setting: `key ${id}`, advice });
+    }
+  } finally {
+    await store.close();
+  }
+  return lines;
 }

@@ -60,7 +60,9 @@ async function importLiteLlm(file: string, options: ImportOptions): Promise<void
   const keys = (callers?.keys ?? []).filter((key) => isValid(key, snapshot, notes));
   notes.push(...unpricedTargets(snapshot, keys));
 
-  const done = [`${options.dryRun ? "Would write" : "Wrote"} ${output}: ${countsOf(conversion)}.`];
+  const done = [
+    `${options.dryRun ? "Would write" : text === existing?.text ? "Nothing to add to" : "Wrote"} ${output}: ${countsOf(conversion)}.`,
+  ];
   if (options.dryRun) {
     process.stdout.write(renderConfig({ ...draft, ...plain(draft, reading.literals) }));
     if (callers) done.push(`Would import ${keys.length} keys, and the spend of ${callers.spend.length} budgets.`);
@@ -98,13 +100,14 @@ function isValid(key: ImportedKey, snapshot: Snapshot, notes: Note[]): boolean {
 }
 
 /** LiteLLM counts a call of unknown price as free, and Sluice refuses it under a blocking budget. */
-function unpricedTargets({ settings, model }: Snapshot, keys: readonly ImportedKey[]): Note[] {
+function unpricedTargets(snapshot: Snapshot, keys: readonly ImportedKey[]): Note[] {
+  const { settings } = snapshot;
   const teams = Object.values(settings.teams);
   const owners = [settings.org, ...teams, ...teams.flatMap(({ apps }) => Object.values(apps))];
   const budgeted = [...owners, ...keys.map((key) => key.settings)].some((owner) => owner?.budget);
   if (!budgeted || settings.ceilingPrice) return [];
   return Object.keys(settings.models)
-    .flatMap((name) => model(name)?.targets ?? [])
+    .flatMap((name) => snapshot.model(name)?.targets ?? [])
     .filter(({ tariff }) => tariff.worstCase(1, 1, systemClock.now()) === undefined)
     .map(({ id }) => ({
       setting: `the price of ${id}`,

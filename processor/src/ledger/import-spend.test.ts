@@ -3,8 +3,13 @@ import { spendRows } from "./import-spend.ts";
 import { DAY_MS } from "./periods.ts";
 
 const NOW = Date.UTC(2026, 2, 18, 12);
-const key = (per, usd) => ({ scopes: { team: "t", app: "a", key: "k" }, per, amount: BigInt(usd) * 10n ** 12n });
-const team = (per, usd) => ({ ...key(per, usd), scopes: { team: "t" } });
+const key = (per, usd) => ({
+  counter: "key",
+  scopes: { team: "t", app: "a", key: "k" },
+  per,
+  amount: BigInt(usd) * 10n ** 12n,
+});
+const team = (per, usd) => ({ ...key(per, usd), counter: "team", scopes: { team: "t" } });
 const sum = (rows) => Number(rows.reduce((total, row) => total + row.amount, 0n) / 10n ** 12n);
 const run = (spend, before = [], now = NOW) => spendRows(spend, new Map(before.map((row) => [row.id, row])), now);
 
@@ -23,6 +28,11 @@ test("a key's month does not fall into its team's day", () => {
 
 test("a team whose keys have spent more than it has is reported", () => {
   expect(run([team("month", 2), key("month", 5)]).overcounted).toEqual([{ team: "t" }]);
+});
+
+test("a team that was renamed takes its spend along", () => {
+  const { rows } = run([{ ...team("month", 12), scopes: { team: "new" } }], run([team("month", 10)]).rows);
+  expect([rows.map((row) => row.scopes.team), sum(rows)]).toEqual([["new"], 12]);
 });
 
 test("an end user's spend adds nothing to the total", () => {

@@ -1,7 +1,7 @@
 /**
  * Writes another gateway's spend as ledger rows. It keeps a counter for each key, user and team, whereas here a key's
  * row counts for its app and team too. So each wider scope gets a row for only what the narrower ones leave unexplained.
- * A row's id follows from its scope and period, so a later import replaces it.
+ * A row's id follows from its counter and period, so a later import replaces it.
  */
 import { hash } from "node:crypto";
 import type { PicoUsd } from "../base/money.ts";
@@ -45,7 +45,10 @@ export async function importSpend(books: Books, spend: readonly Spend[]): Promis
     }
   }
   const { rows, overcounted } = spendRows(spend, before, nowMs);
-  const changed = rows.filter(({ id, amount }) => amount !== (before.get(id)?.amount ?? 0n));
+  const changed = rows.filter(({ id, scopes, amount }) => {
+    const old = before.get(id);
+    return old ? old.amount !== amount || nameOf(old.scopes) !== nameOf(scopes) : amount !== 0n;
+  });
   const last = (await loadRun(books.sql, IMPORT)).received.at(-1)?.[1] ?? 0;
   const entries = changed.map((row, index) => ({
     sequence: last + index + 1,
@@ -65,18 +68,21 @@ export function spendRows(
   const rows = new Map<string, SpendRow>();
   const byScope = new Map<string, Map<string, SpendRow>>();
   const put = (row: SpendRow): void => {
-    const { team, app, key, user } = row.scopes;
+    const replaced = rows.get(row.id);
+    for (const name of replaced ? namesAround(replaced.scopes) : []) byScope.get(name)?.delete(row.id);
     rows.set(row.id, row);
-    for (const name of [{}, { team }, { team, app }, { team, app, key }, { user }].map(nameOf)) {
+    for (const name of namesAround(row.scopes)) {
       byScope.set(name, (byScope.get(name) ?? new Map<string, SpendRow>()).set(row.id, row));
     }
   };
   for (const row of before.values()) put(row);
 
   const overcounted: Scopes[] = [];
-  for (const { scopes, per, amount } of spend.toSorted((a, b) => narrowness(b.scopes) - narrowness(a.scopes))) {
+  for (const { counter, scopes, per, amount } of spend.toSorted(
+    (a, b) => narrowness(b.scopes) - narrowness(a.scopes),
+  )) {
     const atMs = periodAt(per, nowMs).startMs;
-    const id = idOf(nameOf(scopes), atMs);
+    const id = idOf(counter, atMs);
     let rest = amount;
     for (const row of byScope.get(nameOf(scopes))?.values() ?? []) {
       if (row.id !== id && row.atMs >= atMs) rest -= row.amount;
@@ -95,6 +101,11 @@ const ROUNDING = 1_000_000n;
 
 function narrowness(scopes: Scopes): number {
   return Object.keys(scopes).length;
+}
+
+/** Every scope for which a row counts. */
+function namesAround({ team, app, key, user }: Scopes): string[] {
+  return [{}, { team }, { team, app }, { team, app, key }, { user }].map(nameOf);
 }
 
 function nameOf({ team, app, key, user }: Scopes): string {

@@ -75,6 +75,7 @@ export function restateBody(body: Buffer, { headers }: RequestHead, dialect: Dia
     const list = source?.get("tags");
     return list?.kind === "array" ? list.items().flatMap((tag) => (tag.kind === "string" ? tag.string() : [])) : [];
   });
+  const timeout = json.get("timeout");
   const extras = Object.entries({
     tags: tags.length > 0 ? tagsOf([...(headers["x-gateway-tags"]?.split(",") ?? []), ...tags]) : undefined,
     user: headers["x-gateway-user"]
@@ -82,6 +83,7 @@ export function restateBody(body: Buffer, { headers }: RequestHead, dialect: Dia
       : (user ?? (json.get("user") ? undefined : textAt(metadata, "user_id"))),
     session: textAt(json, "litellm_session_id") ?? textAt(metadata, "session_id"),
     cache: cacheWishIn(json),
+    deadline: timeout?.kind === "number" && timeout.number() > 0 ? Math.ceil(timeout.number() * 1000) : undefined,
   }).flatMap(([name, value]) => (value === undefined ? [] : [[name, value] as const]));
 
   const block = objectAt(json, "x-gateway");

@@ -4,9 +4,9 @@
  */
 import { matchesPattern } from "../../base/pattern.ts";
 import { hashIn, hashKey, keyIdOf } from "../keys.ts";
-import { entries } from "./allowances.ts";
+import { type BudgetDraft, entries } from "./allowances.ts";
 import { type Conversion, OWN_TEAM } from "./convert.ts";
-import { type AppDraft, Names, type TeamDraft } from "./draft.ts";
+import { type AppDraft, Names, type TeamDraft, unlessEmpty } from "./draft.ts";
 import { allowanceOf, budgetsOf, limitsOf, Owners, type Spend, spendOf, timeIn } from "./owners.ts";
 import { plain } from "./render.ts";
 import type { Section } from "./section.ts";
@@ -40,6 +40,9 @@ const PERSONAL_TEAM = "personal";
 const DASHBOARD = "litellm-dashboard";
 /** The user under which LiteLLM counts the spend of the whole proxy. */
 const WHOLE_PROXY = "litellm-proxy-budget";
+/** A list holds 1,000 entries, and the org may have one of its own. */
+const MAX_CUSTOMER_ENTRIES = 999;
+const NOTHING: BudgetDraft = { usd: 0, per: "month", atLimit: "block" };
 const EVERY_MODEL = ["all-proxy-models", "all-team-models", "*"];
 const MODEL_ROUTE =
   /llm_api|openai_routes|anthropic_routes|google_routes|completions|messages|responses|embeddings|^\/?(v1\/)?\*$/;
@@ -50,15 +53,15 @@ export function addCallers(conversion: Conversion, tables: Tables, nowMs: number
   const owners = new Owners(tables, reading);
   const drafts: Record<string, TeamDraft> = { ...draft.teams };
   const spend: Spend[] = [];
-  const count = (owner: Section | undefined, scopes: Spend["scopes"]): void => {
-    const spent = owner && spendOf(owner, scopes, nowMs);
-    if (spent) spend.push(spent);
+  const count = (owner: Section | undefined, scopes: Spend["scopes"], ...counter: (string | undefined)[]): void => {
+    const spent = owner && spendOf(owner, nowMs);
+    if (spent) spend.push({ counter: JSON.stringify(counter), scopes, ...spent });
   };
 
   const addTeam = (name: string, source?: Section): Team => {
     const team = { name, source, apps: {}, appNames: new Names(), appOf: new Map() };
     drafts[name] = { ...(source && allowanceOf(source, draft)), apps: team.apps };
-    count(source, { team: name });
+    count(source, { team: name }, "team", source?.text("team_id"));
     return team;
   };
   const teamNames = new Names([OWN_TEAM, PERSONAL_TEAM]);
@@ -88,7 +91,7 @@ export function addCallers(conversion: Conversion, tables: Tables, nowMs: number
       disabled: team.source?.flag("blocked") || undefined,
       ...(owner && allowanceOf(owner, draft)),
     };
-    count(owner, { team: team.name, app });
+    count(owner, { team: team.name, app }, "user", userId, team.source?.text("team_id"));
     return app;
   };
 
@@ -109,32 +112,37 @@ export function addCallers(conversion: Conversion, tables: Tables, nowMs: number
       key.note("allowed_routes", "NOT ENFORCED. The key may use every path of its models.");
     }
     const app = appFor(team, key, hash);
-    count(key, { team: team.name, app, key: keyIdOf(hash) });
+    count(key, { team: team.name, app, key: keyIdOf(hash) }, "key", hash);
     const label = key.text("key_alias")?.slice(0, 256);
     const settings = plain({ label, models: modelsOf(key, conversion), ...allowanceOf(key, draft) });
     const blocked = key.flag("blocked") || !callsModels;
     return [{ hash, team: team.name, app, settings, expiresAtMs: timeIn(key, "expires"), blocked }];
   });
 
-  for (const [user, customer] of owners.customers) count(customer, { user });
-  count(owners.users.get(WHOLE_PROXY), {});
-  const customers = [...owners.customers];
-  const budget = customers.flatMap(([user, customer]) =>
-    (customer.flag("blocked") ? [NOTHING] : budgetsOf(customer, draft)).map((entry) => ({ user, ...entry })),
-  );
-  const limits = customers.flatMap(([user, customer]) => limitsOf(customer).map((entry) => ({ user, ...entry })));
-  if (budget.length + limits.length > 0) {
-    draft.org = {
-      budget: entries([draft.org?.budget, budget].flat()),
-      limits: entries([draft.org?.limits, limits].flat()),
-    };
-  }
+  for (const [user, customer] of owners.customers) count(customer, { user }, "customer", user);
+  count(owners.users.get(WHOLE_PROXY), {}, "org");
+  addCustomers(conversion, owners.customers);
   draft.teams = drafts;
   owners.noteTheRest();
   return { keys, spend };
 }
 
-const NOTHING = { usd: 0, per: "month", atLimit: "block" } as const;
+/** An end user's budget holds across all teams. */
+function addCustomers({ draft, reading }: Conversion, customers: ReadonlyMap<string, Section>): void {
+  const forEach = <Entry>(entriesOf: (customer: Section) => readonly Entry[]): (Entry & { user: string })[] => {
+    const all = [...customers].flatMap(([user, customer]) => entriesOf(customer).map((entry) => ({ user, ...entry })));
+    for (const { user } of all.slice(MAX_CUSTOMER_ENTRIES)) {
+      const advice = "NOT ENFORCED, since there are too many. Give `org` a default with `each: user`.";
+      reading.notes.push({ setting: `customer ${JSON.stringify(user)}`, advice });
+    }
+    return all.slice(0, MAX_CUSTOMER_ENTRIES);
+  };
+  const budget = forEach((customer) => (customer.flag("blocked") ? [NOTHING] : budgetsOf(customer, draft)));
+  draft.org = unlessEmpty({
+    budget: entries([draft.org?.budget, budget].flat()),
+    limits: entries([draft.org?.limits, forEach(limitsOf)].flat()),
+  });
+}
 
 /** Undefined stands for all. A list of which nothing is left allows nothing. */
 function modelsOf(

@@ -19,7 +19,7 @@ function saved(name, text) {
   return join(dir, name);
 }
 
-function convert(yaml, env = {}, tables = undefined) {
+function convert(yaml, env = {}, tables?) {
   const conversion = convertConfig(parse(yaml), env);
   const callers = tables && addCallers(conversion, { ...emptyTables(), ...tables }, Date.UTC(2026, 2, 18));
   const text = renderConfig(conversion.draft);
@@ -64,6 +64,19 @@ router_settings:
   ]);
 });
 
+test("tags choose tiers, and untagged calls get the default", () => {
+  const { config } = convert(`
+model_list:
+  - {model_name: m, litellm_params: {model: gpt-5-mini, tags: [default]}}
+  - {model_name: m, litellm_params: {model: gpt-5, tags: ["plan:paid"]}}
+router_settings: {enable_tag_filtering: yes}`);
+  expect(config.models.m.targets.map(({ tier }) => tier)).toEqual(["default", "plan-paid"]);
+  expect(config.routing.rules).toEqual([
+    { when: { tag: "plan:paid" }, tier: "plan-paid" },
+    { when: { model: "*" }, tier: "default" },
+  ]);
+});
+
 test.each([
   [
     "model: azure/d, api_base: 'https://acme.openai.azure.com/openai/deployments/d', api_version: 2024-10-21",
@@ -78,6 +91,10 @@ test.each([
   [
     "model: vertex_ai/d, vertex_project: p, vertex_credentials: /k.json",
     { vendor: "vertex", project: "p", region: "us-central1", credentials: "file:/k.json" },
+  ],
+  [
+    "model: openai/d, api_base: 'http://gpu/v1', api_key: none",
+    { vendor: "openai-compatible", apiKey: "none", baseUrl: "http://gpu/v1" },
   ],
   ["model: ollama_chat/d, api_base: 'http://gpu:11434/'", { vendor: "ollama", baseUrl: "http://gpu:11434/v1" }],
   ["model: groq/d, litellm_credential_name: shared", { vendor: "groq", apiKey: "env:SHARED" }],
@@ -195,4 +212,12 @@ test("the API's replies are sorted into tables, and missing pages are noticed", 
   expect(notes).toEqual([{ setting: "keys", advice: expect.stringContaining("1 of 2") }]);
   expect(() => readReplies([saved("x.json", '{"keys": ["abc"]}')], [])).toThrow("return_full_object");
   expect(() => readReplies([saved("x.json", '{"error": {}}')], [])).toThrow("holds no keys");
+});
+
+test("a linked budget is carried if its reply is given, and listed if not", () => {
+  const keys = saved("keys.json", JSON.stringify({ keys: [{ token: hashKey("k"), key_alias: "k", budget_id: "b" }] }));
+  const budgets = saved("budgets.json", JSON.stringify([{ budget_id: "b", max_budget: 4, budget_duration: "7d" }]));
+  const { settings } = convert(TWO_MODELS, {}, readReplies([keys, budgets], [])).keys[0];
+  expect(settings.budget).toEqual({ usd: 4, per: "week", atLimit: "block" });
+  expect(convert(TWO_MODELS, {}, readReplies([keys], [])).notes['key "k".budget_id']).toContain("NOT ENFORCED");
 });

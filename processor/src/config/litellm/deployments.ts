@@ -1,5 +1,6 @@
 /** Turns the entries of `model_list` into providers and targets. */
 import { UserError } from "../../base/errors.ts";
+import { VENDORS } from "../../vendors/index.ts";
 import { configSchema } from "../schema.ts";
 import { adviceFor } from "./advice.ts";
 import { Names, type ProviderDraft, seconds, type TargetDraft, unlessEmpty } from "./draft.ts";
@@ -39,9 +40,10 @@ export function readDeployments(root: Section): Deployments {
     const info = entry.section("model_info");
     const { service, provider, model, dialect } = placementOf(params);
     const either = (key: string): number | undefined => [params.number(key), entry.number(key)].find(Boolean);
+    const viaResponses = info.text("mode") === "responses" || dialect === "responses";
     const target = {
       model,
-      dialect: info.text("mode") === "responses" && /openai$/.test(provider.vendor) ? "responses" : dialect,
+      dialect: viaResponses && VENDORS[provider.vendor].dialects.responses ? ("responses" as const) : undefined,
       baseModel: [info.text("base_model"), params.text("base_model")].find(Boolean)?.replace(/^\w+\//, ""),
       price: priceOf(params, info),
       capabilities: unlessEmpty({

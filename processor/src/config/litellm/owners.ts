@@ -11,6 +11,8 @@ import type { Row, Tables } from "./tables.ts";
 
 /** What LiteLLM has counted in a period that is still running. No scopes at all is the whole org. */
 export interface Spend {
+  /** Names the counter by LiteLLM's ids, which stay when a team or a key is renamed. */
+  readonly counter: string;
   readonly scopes: Partial<Pick<Scopes, "team" | "app" | "key" | "user">>;
   readonly per: Per;
   readonly amount: PicoUsd;
@@ -78,9 +80,6 @@ export class Owners {
   member(team: Section, userId: string | undefined): Section | undefined {
     const row = this.#members.get(JSON.stringify([team.text("team_id"), userId]));
     const usual = userId && team.section("metadata").text("team_member_budget_id");
-    if (usual && !row?.litellm_budget_table && !this.#budgets.has(row?.budget_id ?? usual)) {
-      team.note("metadata.team_member_budget_id", "NOT ENFORCED. Import from the database, or give each app a budget.");
-    }
     if (!row && !usual) return undefined;
     return this.#open({ ...row, budget_id: row?.budget_id ?? usual }, `${team.path}, member ${JSON.stringify(userId)}`);
   }
@@ -105,7 +104,10 @@ export class Owners {
   #open(row: Row, path: string): Section {
     const linked = isMapping(row.litellm_budget_table) ? row.litellm_budget_table : this.#budgets.get(row.budget_id);
     const own = Object.entries(row).filter(([, value]) => value !== null && JSON.stringify(value) !== "{}");
-    return new Section({ ...linked, ...Object.fromEntries(own) }, path, this.#reading);
+    const owner = new Section({ ...linked, ...Object.fromEntries(own) }, path, this.#reading);
+    if (row.budget_id && !linked)
+      owner.note("budget_id", "NOT ENFORCED. Add the reply of /budget/list, and import again.");
+    return owner;
   }
 }
 
@@ -160,13 +162,13 @@ function isServed(model: string, { models = {} }: Draft): boolean {
 }
 
 /** Without a budget or a period, LiteLLM's figure is a total since the start, which belongs to no period here. */
-export function spendOf(owner: Section, scopes: Spend["scopes"], nowMs: number): Spend | undefined {
+export function spendOf(owner: Section, nowMs: number): Pick<Spend, "per" | "amount"> | undefined {
   const cycle = cycleOf(owner);
   if (!cycle && !owner.has("max_budget") && !owner.has("soft_budget")) return undefined;
   // LiteLLM clears the figure some minutes after its period has ended.
   const ended = cycle && (timeIn(owner, "budget_reset_at") ?? Infinity) <= nowMs;
   const usd = ended ? 0 : Math.max(owner.number("spend") ?? 0, 0) * Math.min(cycle?.scale ?? 1, 1);
-  return { scopes, per: cycle?.per ?? "month", amount: parseUsd(String(usd)) ?? parseUsd(usd.toFixed(12)) ?? 0n };
+  return { per: cycle?.per ?? "month", amount: parseUsd(String(usd)) ?? parseUsd(usd.toFixed(12)) ?? 0n };
 }
 
 /** The database's times are UTC, and do not say so. */

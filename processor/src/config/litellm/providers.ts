@@ -37,21 +37,28 @@ const SERVICES: ReadonlyMap<string, Service> = new Map<string, Service>([
   ["cerebras", compatible("CEREBRAS_API_KEY", "https://api.cerebras.ai/v1")],
   ["dashscope", compatible("DASHSCOPE_API_KEY", "https://dashscope.aliyuncs.com/compatible-mode/v1")],
   ["deepinfra", compatible("DEEPINFRA_API_KEY", "https://api.deepinfra.com/v1/openai")],
-  ["fireworks_ai", compatible("FIREWORKS_AI_API_KEY", "https://api.fireworks.ai/inference/v1")],
+  ["fireworks_ai", compatible("FIREWORKS_API_KEY", "https://api.fireworks.ai/inference/v1")],
+  ["github", compatible("GITHUB_API_KEY", "https://models.inference.ai.azure.com")],
   ["moonshot", compatible("MOONSHOT_API_KEY", "https://api.moonshot.ai/v1")],
   ["nvidia_nim", compatible("NVIDIA_NIM_API_KEY", "https://integrate.api.nvidia.com/v1")],
   ["perplexity", compatible("PERPLEXITYAI_API_KEY", "https://api.perplexity.ai")],
   ["sambanova", compatible("SAMBANOVA_API_KEY", "https://api.sambanova.ai/v1")],
-  ["together_ai", compatible("TOGETHERAI_API_KEY", "https://api.together.xyz/v1")],
+  ["together_ai", compatible("TOGETHER_API_KEY", "https://api.together.ai/v1")],
+  ["zai", compatible("ZAI_API_KEY", "https://api.z.ai/api/paas/v4")],
 ]);
+
+const OPENAI_NAME = /^(gpt-(?!oss)|chatgpt-|o\d|ft:|text-embedding-(3|ada)|dall-e|whisper-1|tts-|omni-moderation)/;
 
 /** LiteLLM knows these without a prefix. */
 const BARE_NAMES: readonly (readonly [RegExp, string])[] = [
-  [/^(gpt-|chatgpt-|o\d|ft:|text-embedding-(3|ada)|dall-e|whisper-1|tts-|omni-moderation)/, "openai"],
+  [OPENAI_NAME, "openai"],
   [/^claude-/, "anthropic"],
   [/^gemini-/, "vertex_ai"],
   [/^(\w+\.)?(anthropic|amazon|meta|cohere|mistral)\./, "bedrock"],
 ];
+
+/** The gateway sets these itself. */
+const FRAMING = /^(host|connection|accept-encoding|content-(type|length))$/i;
 
 export interface Placement {
   readonly service: string;
@@ -79,7 +86,11 @@ export function placementOf(params: Section): Placement {
   const provider = { vendor: known.vendor, ...accountOf(params, service, known), headers: headersOf(params) };
   const dialect = path.startsWith("responses/") ? "responses" : undefined;
   const model = (known.vendor === "bedrock" && params.text("model_id")) || path.replace(route, "");
-  return { service, provider, model, dialect };
+  // LiteLLM says `openai/` for any server with that API. Only one with OpenAI's models has its prices and Responses.
+  const elsewhere = provider.baseUrl && !new URL(provider.baseUrl).hostname.endsWith(".openai.com");
+  if (service === "openai" && elsewhere && !dialect && !OPENAI_NAME.test(model)) provider.vendor = "openai-compatible";
+  const shortened = service === "fireworks_ai" && !model.startsWith("accounts/");
+  return { service, provider, model: shortened ? `accounts/fireworks/models/${model}` : model, dialect };
 }
 
 function accountOf(params: Section, service: string, { vendor, key, baseUrl: usual }: Service): Partial<ProviderDraft> {
@@ -91,9 +102,6 @@ function accountOf(params: Section, service: string, { vendor, key, baseUrl: usu
   const apiKey = params.secret("api_key", key);
 
   switch (vendor) {
-    case "openai":
-      if (!baseUrl || new URL(baseUrl).hostname.endsWith("api.openai.com")) return { apiKey, baseUrl };
-      return { vendor: "openai-compatible", apiKey, baseUrl };
     case "azure-openai":
       return {
         apiKey: params.has("api_key") || !params.has("tenant_id") ? apiKey : undefined,
@@ -136,7 +144,10 @@ function googleAccountOf(params: Section): Partial<ProviderDraft> {
 function headersOf(params: Section): Record<string, string> | undefined {
   const headers = ["headers", "extra_headers"].flatMap((field) => {
     const given = params.section(field);
-    return given.keys().map((name) => [name, given.secret(name)] as const);
+    return given
+      .keys()
+      .filter((name) => !FRAMING.test(name))
+      .map((name) => [name, given.secret(name)] as const);
   });
   headers.push(["openai-organization", params.secret("organization")]);
   return unlessEmpty(Object.fromEntries(headers.flatMap(([name, value]) => (value ? [[name, value]] : []))));

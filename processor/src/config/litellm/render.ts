@@ -6,6 +6,8 @@ import { isMapping, type Note } from "./section.ts";
 
 const LINE_WIDTH = 120;
 const MAX_INLINE_LENGTH = 100;
+/** A stand-in key such as `ollama` is also a name. */
+const NAMING = ["vendor", "provider", "model"];
 const HEADING = " Imported from LiteLLM. `sluice check` finds mistakes in this file.";
 
 export function renderConfig(draft: Draft): string {
@@ -13,7 +15,7 @@ export function renderConfig(draft: Draft): string {
   document.commentBefore = HEADING;
   visit(document, {
     Collection(_, node, ancestors) {
-      const values: unknown[] = Object.values(node.toJSON());
+      const values: unknown[] = Object.values(node.toJSON() as object);
       const flat = values.every((value) => typeof value !== "object");
       node.flow = flat && ancestors.length > 1 && JSON.stringify(node).length <= MAX_INLINE_LENGTH;
     },
@@ -53,7 +55,7 @@ function holdsEntries([section = "", ...rest]: readonly string[]): boolean {
 
 /** Without undefined members and shared objects, which would become anchors. */
 export function plain(value: object, hidden: ReadonlySet<string> = new Set()): Record<string, unknown> {
-  const mask = (_: string, item: unknown): unknown =>
-    typeof item === "string" && hidden.has(item) ? "(hidden)" : item;
+  const mask = (key: string, item: unknown): unknown =>
+    typeof item === "string" && hidden.has(item) && !NAMING.includes(key) ? "(hidden)" : item;
   return JSON.parse(JSON.stringify(value, mask)) as Record<string, unknown>;
 }

@@ -41,7 +41,9 @@ export function readReplies(paths: readonly string[], notes: Note[]): Tables {
     const table = tableOf(row);
     if (table) {
       const id = JSON.stringify([table, ...IDS[table].map((field) => row[field])]);
-      found.set(id, { table, row: { ...found.get(id)?.row, ...row } });
+      // Some replies have null where another has the linked budget.
+      const given = Object.entries(row).filter(([, field]) => field !== null);
+      found.set(id, { table, row: { ...found.get(id)?.row, ...Object.fromEntries(given) } });
     }
     for (const name of ["keys", "users", "teams"] as const) {
       if (!table && name in row) promised[name] = Math.max(promised[name], Number(row.total_count ?? row.total ?? 0));
@@ -72,10 +74,12 @@ const IDS = {
   members: ["team_id", "user_id"],
   customers: ["user_id"],
   organizations: ["organization_id"],
+  budgets: ["budget_id"],
 } as const;
 
 function tableOf(row: Row): keyof typeof IDS | undefined {
   if ("token" in row) return "keys";
+  if ("budget_id" in row && !("spend" in row)) return "budgets";
   if (!("spend" in row || "max_budget" in row)) return undefined;
   if ("organization_alias" in row) return "organizations";
   if (!("user_id" in row)) return "team_id" in row ? "teams" : undefined;
