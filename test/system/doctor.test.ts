@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
@@ -124,6 +125,14 @@ describe("a running gateway", () => {
     simulator.reset();
     expect(await verdicts(simulator.url)).toEqual(["fail processor"]);
     expect(JSON.stringify(simulator.requests.map((request) => request.headers))).not.toContain(KEY);
+  });
+
+  test("says so when the scheme is the wrong one", async () => {
+    const detailAt = async (url: string) => (await sluice(["doctor", url])).stdout.trim();
+    expect(await detailAt(gateway.url.replace("http:", "https:"))).toMatch(/does not speak TLS. Try http:\/\/.$/);
+    const secure = await listenLocally(createTlsServer({}));
+    expect(await detailAt(`http://127.0.0.1:${secure.port}`)).toContain("try https://");
+    secure.close();
   });
 
   test("finds a wrong key", async () => {

@@ -156,9 +156,20 @@ async function request({ url, key }: Visit, path: string, body?: string): Promis
     return await fetch(url + path, { method: body ? "POST" : "GET", headers, body, signal, redirect: "manual" });
   } catch (error) {
     const cause = error instanceof Error && error.cause ? error.cause : error;
-    const hint = /CERT|SIGNATURE/.test(codeOf(cause) ?? "") ? " Name its authority in NODE_EXTRA_CA_CERTS." : "";
-    throw new Error(`${url} did not answer: ${messageOf(cause)}.${hint}`, { cause: error });
+    throw new Error(`${url} did not answer: ${whyUnanswered(url, cause)}`, { cause: error });
   }
+}
+
+function whyUnanswered(url: string, cause: unknown): string {
+  const code = codeOf(cause) ?? "";
+  const said = `${messageOf(cause).trim()}.`;
+  if (code === "ERR_SSL_WRONG_VERSION_NUMBER") return "it does not speak TLS. Try http://.";
+  if (code === "ERR_TLS_CERT_ALTNAME_INVALID")
+    return `${said} Call it by a name in its certificate (for \`helm test\`, in tests.url).`;
+  if (/UNABLE_TO_(GET|VERIFY)|SELF_SIGNED/.test(code)) return `${said} Name its authority in NODE_EXTRA_CA_CERTS.`;
+  if (url.startsWith("http:") && /ECONNRESET|UND_ERR_SOCKET/.test(code))
+    return `${said} If it serves TLS, try https://.`;
+  return said;
 }
 
 async function refusal(reply: Response): Promise<string> {

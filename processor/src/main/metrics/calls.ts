@@ -26,6 +26,8 @@ export function countCall(tally: Tally, record: CallRecord, result: ResultClass,
 
   // The gateway's own calls have no caller whose experience they would describe.
   if (record.purpose || !timings) return;
+  // A client that polls the list of models would make availability and overhead look better than they are.
+  if (model === NO_MODEL && !failure && attempts.length === 0) return;
   tally.add(METRICS.results, 1, result);
   if (record.streamed && timings.firstOutputMs) tally.add(METRICS.firstToken, timings.firstOutputMs / 1000, model);
   if (!failure) tally.add(METRICS.duration, timings.totalMs / 1000, model);
