@@ -9,6 +9,7 @@ import type { ControlPlane } from "./context.ts";
 import { ADMINS, type AdminCall, EVERYONE, type Mount, service } from "./contract.ts";
 import { commit, differenceMessages, makeEdit, type Outcome, type Proposal, settingsOf } from "./editor.ts";
 import { describe, draftOf } from "./edits.ts";
+import { applyKeyEdit } from "./key-edits.ts";
 import {
   choiceIn,
   denied,
@@ -170,6 +171,10 @@ function requireSay({ person, neededFor }: Proposal, { principal }: AdminCall, a
 
 async function carryOut(plane: ControlPlane, change: Change, proposal: Proposal, approver: string): Promise<Outcome> {
   const { edit, summary, reason, proposedBy: actor } = proposal;
+  if (edit.type === "update-key") {
+    await applyKeyEdit(change, edit, { actor, action: "ApplyApproved", reason, approver });
+    return { differences: differenceMessages(proposal.differences) };
+  }
   const state = await readCurrent(change);
   const draft = await draftOf(state, edit, change);
   const found = differences(state, draft);

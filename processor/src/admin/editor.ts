@@ -12,6 +12,7 @@ import type { OutcomeSchema } from "../gen/sluice/admin/v1/common_pb.ts";
 import type { ControlPlane } from "./context.ts";
 import type { AdminCall } from "./contract.ts";
 import { describe, draftOf, type Edit, teamOf } from "./edits.ts";
+import type { KeyEdit } from "./key-edits.ts";
 import { revokeAllOf } from "./key-store.ts";
 import { reasonIn } from "./messages.ts";
 import type { Change } from "./store.ts";
@@ -21,7 +22,7 @@ export type Outcome = MessageInitShape<typeof OutcomeSchema>;
 
 export interface Proposal {
   readonly id: string;
-  readonly edit: Edit;
+  readonly edit: Edit | KeyEdit;
   readonly summary: string;
   readonly neededFor: readonly GuardedChange[];
   readonly differences: readonly Difference[];
@@ -46,7 +47,7 @@ export function makeEdit(
   edit: Edit,
   options: EditOptions = {},
 ): Promise<Outcome> {
-  const { actor, person = actor } = call.principal;
+  const { actor } = call.principal;
   const { verb, target, team } = describe(edit);
   const summary = `${verb} ${target}`;
   const reason = reasonIn(options.reason);
@@ -64,17 +65,28 @@ export function makeEdit(
       await call.audit({ target, team, reason, ...beforeAndAfter(found) }, change);
       return { ...outcome, version: await commit(change, edit, draft, { actor, summary, reason }) };
     }
-    const id = newId(change.nowMs);
-    const signature = { proposedBy: actor, person, proposedAtMs: change.nowMs };
-    const proposal: Proposal = { id, edit, summary, neededFor, differences: found, reason, ...signature };
-    await change.query("INSERT INTO control_approvals VALUES ($1, $2, 'pending', $3)", [
-      id,
-      team ?? "",
-      JSON.stringify(proposal),
-    ]);
-    await call.audit({ target: `approval ${id}`, team, reason, after: { proposed: summary, neededFor } }, change);
-    return { ...outcome, approvalId: id };
+    return propose(change, call, team, { edit, summary, neededFor, differences: found, reason });
   });
+}
+
+/** Keeps the edit until a second person decides on it. */
+export async function propose(
+  change: Change,
+  call: AdminCall,
+  team: string | undefined,
+  wish: Pick<Proposal, "edit" | "summary" | "neededFor" | "differences" | "reason">,
+): Promise<Outcome> {
+  const { actor, person = actor } = call.principal;
+  const { summary, neededFor, reason } = wish;
+  const id = newId(change.nowMs);
+  const proposal: Proposal = { id, ...wish, proposedBy: actor, person, proposedAtMs: change.nowMs };
+  await change.query("INSERT INTO control_approvals VALUES ($1, $2, 'pending', $3)", [
+    id,
+    team ?? "",
+    JSON.stringify(proposal),
+  ]);
+  await call.audit({ target: `approval ${id}`, team, reason, after: { proposed: summary, neededFor } }, change);
+  return { approvalId: id, differences: differenceMessages(wish.differences) };
 }
 
 /** Throws if the draft is not valid. Returns what it needs approval for. */

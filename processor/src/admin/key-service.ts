@@ -9,6 +9,8 @@ import { KEY_RECORDS, type KeyRecord } from "../identity/key-ring.ts";
 import { order } from "../ledger/totals.ts";
 import type { ControlPlane } from "./context.ts";
 import { ADMINS, ADMINS_AND_OWNERS, type AdminCall, type Mount, service } from "./contract.ts";
+import { propose } from "./editor.ts";
+import { keyDifferences, raisesKeyBudget, traceOf } from "./key-edits.ts";
 import { findKeys, importKeys, KEY_STATES, readKey, readUses, saveKey, stateOf } from "./key-store.ts";
 import { choiceIn, durationIn, notFound, pageSizeOf, reasonIn, refused, stamp, tokenAfter } from "./messages.ts";
 import type { Change } from "./store.ts";
@@ -138,7 +140,7 @@ export function keyService(plane: ControlPlane): Mount {
 
     updateKey: {
       allow: ADMINS_AND_OWNERS,
-      handle: ({ id, settings = {}, expiresIn }, call) =>
+      handle: ({ id, settings = {}, expiresIn, reason }, call) =>
         store.change(async (change) => {
           const before = changeable(await keyFor(change, id, call));
           const key = {
@@ -147,8 +149,19 @@ export function keyService(plane: ControlPlane): Mount {
             settings: checkKeySettings(patched(before.settings, settings), loaded().settings),
             changedAtMs: change.nowMs,
           };
+          const edit = { type: "update-key", before, after: key } as const;
+          if (loaded().settings.admin?.approvals.includes("raise-budget") && raisesKeyBudget(edit)) {
+            const outcome = await propose(change, call, key.team, {
+              edit,
+              summary: `set key ${id} of ${key.team}/${key.app}`,
+              neededFor: ["raise-budget"],
+              differences: keyDifferences(edit),
+              reason: reasonIn(reason),
+            });
+            return { key: message(before), outcome };
+          }
           await saveKey(change, key);
-          await audit(call, change, before, key);
+          await audit(call, change, before, key, reasonIn(reason));
           return { key: message(key) };
         }),
     },
@@ -158,13 +171,13 @@ export function keyService(plane: ControlPlane): Mount {
       handle: ({ id, overlap, expiresIn }, call) =>
         store.change(async (change) => {
           const before = changeable(await keyFor(change, id, call));
-          const { team, app, settings, createdAtMs = 0, expiresAtMs, replacedBy } = before;
+          const { team, app, settings, createdAtMs = 0, expiresAtMs, replacedBy, origin = id } = before;
           if (replacedBy) throw refused(`This key has been rotated. Its successor is ${replacedBy}.`);
           const overlapEndsMs = change.nowMs + durationIn("overlap", overlap || "24h");
           const life = expiresIn
             ? expiringIn(expiresIn)
             : expiring(expiresAtMs && change.nowMs + expiresAtMs - createdAtMs);
-          const [key, secret] = await issue(change, call, { team, app, settings, ...life });
+          const [key, secret] = await issue(change, call, { team, app, settings, origin, ...life });
           const previous = {
             ...before,
             expiresAtMs: Math.min(overlapEndsMs, expiresAtMs ?? Infinity),
@@ -224,10 +237,4 @@ export function keyService(plane: ControlPlane): Mount {
 
 function requireApp(config: Tree, team: string, app: string): void {
   if (!treeAt(config, ["teams", team, "apps", app])) throw notFound(`app ${team}/${app}`);
-}
-
-/** For the audit log, which has no use for the hash. */
-function traceOf({ prefix, app, settings, expiresAtMs, revokedAtMs, replacedBy }: KeyRecord): Tree {
-  const expiresAt = expiresAtMs === undefined ? undefined : new Date(expiresAtMs).toISOString();
-  return { prefix, app, settings, expiresAt, revoked: revokedAtMs !== undefined, replacedBy };
 }

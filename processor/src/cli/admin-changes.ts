@@ -62,8 +62,11 @@ export function differenceLines(differences: readonly Difference[]): string[] {
 }
 
 export function printOutcome(options: ChangeOptions, { outcome }: { outcome?: Outcome }): void {
-  if (outcome)
-    printReply(options, OutcomeSchema, outcome, [...differenceLines(outcome.differences), verdictOf(outcome)]);
+  if (outcome) printReply(options, OutcomeSchema, outcome, outcomeLines(outcome));
+}
+
+export function outcomeLines(outcome: Outcome): string[] {
+  return [...differenceLines(outcome.differences), verdictOf(outcome)];
 }
 
 function verdictOf({ version, approvalId, differences }: Outcome): string {

@@ -102,6 +102,7 @@ export function registerApprovals(program: Command): void {
           ID: (it) => it.id,
           BY: (it) => it.proposedBy,
           AT: (it) => when(it.proposedAt),
+          TEAM: (it) => it.team,
           REASON: (it) => it.reason,
           CHANGE: (it) => differenceLines(it.differences).join("  "),
         },
@@ -121,7 +122,8 @@ export function registerApprovals(program: Command): void {
       .action(async (id: string, options: ChangeOptions) => {
         const client = await adminClient(api.ConfigService, options);
         const reply = await client.decideApproval({ id, approve, reason: options.reason });
-        const verdict = reply.outcome ? `Applied as version ${reply.outcome.version}.` : "Rejected.";
+        const version = reply.outcome?.version;
+        const verdict = approve ? `Applied${version ? ` as version ${version}` : ""}.` : "Rejected.";
         printReply(options, api.DecideApprovalResponseSchema, reply, [
           ...differenceLines(reply.outcome?.differences ?? []),
           verdict,

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { messageOf, UserError } from "../base/errors.ts";
 import { readTextFile } from "../base/text-file.ts";
 import * as api from "../gen/sluice/admin/v1/keys_pb.ts";
-import { SETTINGS_HELP, settingsIn } from "./admin-changes.ts";
+import { outcomeLines, SETTINGS_HELP, settingsIn } from "./admin-changes.ts";
 import { type AdminOptions, adminClient, adminCommand, printList, printReply, when } from "./admin-client.ts";
 
 interface KeyOptions extends AdminOptions {
@@ -69,12 +69,13 @@ export function registerKeys(program: Command): void {
     .argument("<id>")
     .argument("[settings...]", KEY_SETTINGS)
     .option("--expires-in <duration>", 'from now, or "never"')
+    .option("--reason <text>", "for the audit log, and for whoever must approve")
     .action(async (id: string, assignments: string[], options: KeyOptions) => {
       const client = await adminClient(api.KeyService, options);
       const settings = await settingsIn(assignments, async () => (await client.listKeys({ id })).keys[0]?.settings);
-      const reply = await client.updateKey({ id, settings, expiresIn: options.expiresIn });
+      const reply = await client.updateKey({ id, settings, expiresIn: options.expiresIn, reason: options.reason });
       const summary = `Key ${id} has ${JSON.stringify(reply.key?.settings)}, and expires ${when(reply.key?.expiresAt, "never")}.`;
-      printReply(options, api.UpdateKeyResponseSchema, reply, [summary]);
+      printReply(options, api.UpdateKeyResponseSchema, reply, reply.outcome ? outcomeLines(reply.outcome) : [summary]);
     });
 
   adminCommand(group, "rotate", "make a key's successor, and let the old one run out")

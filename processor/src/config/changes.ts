@@ -25,14 +25,16 @@ function raisesBudget(before: Settings, after: Settings): boolean {
   const allowancesOf = (settings: Settings): Map<string, Allowance | undefined> =>
     new Map([["", settings.org], ...Object.entries(settings.teams), ...appsOf(settings)]);
   const now = allowancesOf(after);
-  return [...allowancesOf(before)].some(([owner, allowance]) => {
-    const [old, next] = [allowance?.budget ?? [], now.get(owner)?.budget ?? []];
-    const isNewException = (budget: BudgetSettings): boolean =>
-      !old.some((kept) => sameScope(kept, budget)) &&
-      old.some((usual) => usual.each && budget[usual.each] !== undefined && !noLooser(budget, usual));
-    const lasts = (budget: BudgetSettings): boolean => next.some((it) => sameScope(it, budget) && noLooser(it, budget));
-    return !old.every(lasts) || next.some(isNewException);
-  });
+  return [...allowancesOf(before)].some(([owner, allowance]) => loosensBudget(allowance, now.get(owner)));
+}
+
+export function loosensBudget(before: Allowance | undefined, after: Allowance | undefined): boolean {
+  const [old, next] = [before?.budget ?? [], after?.budget ?? []];
+  const isNewException = (budget: BudgetSettings): boolean =>
+    !old.some((kept) => sameScope(kept, budget)) &&
+    old.some((usual) => usual.each && budget[usual.each] !== undefined && !noLooser(budget, usual));
+  const lasts = (budget: BudgetSettings): boolean => next.some((it) => sameScope(it, budget) && noLooser(it, budget));
+  return !old.every(lasts) || next.some(isNewException);
 }
 
 function sameScope(a: BudgetSettings, b: BudgetSettings): boolean {
@@ -48,12 +50,13 @@ const NEW_PROVIDER = { dataClasses: ["public", "internal"], zeroRetention: false
 const NEW_APP = { dataClass: "internal", zeroRetention: false } as const;
 
 function widensData(before: Settings, after: Settings): boolean {
-  const apps = appsOf(after);
+  const [old, apps] = [appsOf(before), appsOf(after)];
   const providers = new Map(Object.entries(before.providers));
   const claimed = new Set(regionClaims(before));
   return (
-    [...appsOf(before)].some(([name, app]) => appWidens(app, apps.get(name) ?? deleted(app))) ||
-    [...appsOf(before)].some(([name, app]) => policyWidens(app, apps.get(name))) ||
+    [...apps].some(([name, app]) => !old.has(name) && appWidens(NEW_APP, app)) ||
+    [...old].some(([name, app]) => appWidens(app, apps.get(name) ?? deleted(app))) ||
+    [...old].some(([name, app]) => policyWidens(app, apps.get(name))) ||
     Object.entries(after.providers).some(([name, provider]) => providerWidens(providers.get(name), provider)) ||
     regionClaims(after).some((claim) => !claimed.has(claim))
   );

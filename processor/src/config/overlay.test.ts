@@ -143,7 +143,7 @@ describe("a version of the file", () => {
 describe("changes that need a second person", () => {
   const budget = { usd: 10, per: "month", atLimit: "block" };
   const each = { ...budget, each: "user" };
-  test.each<[string, Entry["kind"], object, object | undefined, string[]]>([
+  test.each<[string, Entry["kind"], object | undefined, object | undefined, string[]]>([
     ["a larger budget", "app", { budget }, { budget: { ...budget, usd: 11 } }, ["raise-budget"]],
     ["a smaller one", "app", { budget }, { budget: { ...budget, usd: 9 } }, []],
     ["a first one", "app", {}, { budget }, []],
@@ -159,6 +159,8 @@ describe("changes that need a second person", () => {
       ["raise-budget"],
     ],
     ["a lower data class", "app", { dataClass: "restricted" }, {}, ["widen-data"]],
+    ["a new app that starts with a lower one", "app", undefined, { dataClass: "public" }, ["widen-data"]],
+    ["a new app with the defaults", "app", undefined, {}, []],
     ["a higher one", "app", {}, { dataClass: "restricted" }, []],
     ["another region", "app", { regions: "eu" }, { regions: ["eu", "us"] }, ["widen-data"]],
     ["deleting a guarded app", "app", { budget, zeroRetention: true }, undefined, ["raise-budget", "widen-data"]],

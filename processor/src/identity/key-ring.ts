@@ -20,14 +20,18 @@ export interface KeyRecord {
   readonly warnAtMs?: number;
   readonly revokedAtMs?: number;
   readonly replacedBy?: string;
+  /** For a successor, the id of the first key in its line of rotations. */
+  readonly origin?: string;
 }
+
+type OwnSettings = KeySettings & Pick<KeyRecord, "origin">;
 
 export const KEY_RECORDS = "key";
 
 export class KeyRing {
   readonly #find: (id: string) => KeyRecord | undefined;
   readonly #clock: Clock;
-  readonly #settings = new WeakMap<KeyRecord, KeySettings>();
+  readonly #settings = new WeakMap<KeyRecord, OwnSettings>();
   #uses = new Map<string, number>();
 
   constructor(find: (id: string) => KeyRecord | undefined, clock: Clock) {
@@ -53,7 +57,7 @@ export class KeyRing {
   }
 
   /** The same object for as long as the key is unchanged. */
-  allowance(id: string): KeySettings | undefined {
+  allowance(id: string): OwnSettings | undefined {
     const record = this.#find(id);
     return record && (record.settings.limits || record.settings.budget) ? this.#settingsOf(record) : undefined;
   }
@@ -76,8 +80,8 @@ export class KeyRing {
     return { id, app: models ? { ...app, keyModels: models } : app, scopes: { environment, tenant, user } };
   }
 
-  #settingsOf(record: KeyRecord): KeySettings {
-    const settings = this.#settings.get(record) ?? keySettings.parse(record.settings);
+  #settingsOf(record: KeyRecord): OwnSettings {
+    const settings = this.#settings.get(record) ?? { ...keySettings.parse(record.settings), origin: record.origin };
     this.#settings.set(record, settings);
     return settings;
   }

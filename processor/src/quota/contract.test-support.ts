@@ -161,6 +161,20 @@ export function describeQuotaContract(name: string, store: () => Promise<Partial
       expect(await world.rush([quota], 5, { key: "k2" })).toHaveLength(5);
     });
 
+    test("counts a rotated key and its successor together", async () => {
+      const first = allowance.parse(monthly(3));
+      const successor = { ...first, origin: "k1" };
+      await given({}, undefined, { keyAllowance: (id) => (id === "k1" ? first : successor) });
+      expect(await world.rush([quota], 2, { key: "k1" })).toHaveLength(2);
+      expect(await world.rush([quota], 5, { key: "k2" })).toHaveLength(1);
+    });
+
+    test("holds a key to its app's budget for each key, whatever it brings", async () => {
+      const own = allowance.parse(monthly(4));
+      await given({ app: monthly(2, { each: "key" }) }, undefined, { keyAllowance: () => own });
+      expect(await world.rush([quota], 5, { key: "k1" })).toHaveLength(2);
+    });
+
     test("limits one model, and a provider's account over all teams", async () => {
       await given({ team: monthly(1, { model: "de*" }), provider: { limits: { model: "s", requestsPerMinute: 4 } } });
       expect(await world.rush([quota], 3)).toHaveLength(1);

@@ -59,7 +59,10 @@ export class Counters {
   at(rule: Rule, scopes: Scopes, atMs: number, max = Number.POSITIVE_INFINITY): Counter | undefined {
     const { startMs, endMs } = rule.span ? periodAt(rule.span, atMs) : NO_PERIOD;
     let key = rule.stem;
-    for (const scope of rule.narrow) key += `:${JSON.stringify(scopes[scope]?.slice(0, MAX_NAME_CHARS))}`;
+    for (const scope of rule.narrow) {
+      const name = scope === "key" ? (rule.origin ?? scopes.key) : scopes[scope];
+      key += `:${JSON.stringify(name?.slice(0, MAX_NAME_CHARS))}`;
+    }
     key += `:${startMs / 1000}`;
 
     let slot = this.#bySlot.get(rule.owner.slot);

@@ -1,5 +1,4 @@
 import { type Clock, every } from "../base/clock.ts";
-import type { Allowance } from "../config/sections/quota.ts";
 import type { Snapshot } from "../config/snapshot.ts";
 import type { RedisConnection } from "../connections/redis.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -7,7 +6,7 @@ import type { BudgetAlert, Quota, ReadSpend } from "./contract.ts";
 import { Counters } from "./counters.ts";
 import { RedisStore } from "./redis-store.ts";
 import { Restorer } from "./restore.ts";
-import { coversModel, Rulebook } from "./rules.ts";
+import { coversModel, type KeyAllowance, Rulebook } from "./rules.ts";
 import { memoryStore } from "./store.ts";
 import { type Books, CallTab } from "./tab.ts";
 
@@ -22,7 +21,7 @@ export interface QuotaOptions {
   /** Without it, this must be the only worker. */
   readonly redis?: RedisConnection;
   /** The limits of a key that is not in the settings. Return the same object for as long as they are the same. */
-  readonly keyAllowance?: (keyId: string) => Allowance | undefined;
+  readonly keyAllowance?: (keyId: string) => KeyAllowance | undefined;
 }
 
 const COLLECT_INTERVAL_MS = 60_000;

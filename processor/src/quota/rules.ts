@@ -30,7 +30,12 @@ export interface Rule {
   readonly narrow: readonly NarrowScope[];
   /** Starts its counters' keys. It leaves out the amount, so that changing a limit keeps what was counted. */
   readonly stem: string;
+  /** For a key's own rule, the id that it counts under, which a rotation leaves the same. */
+  readonly origin?: string;
 }
+
+/** What an issued key brings. A successor names the first key of its line, and shares that one's counters. */
+export type KeyAllowance = Allowance & { readonly origin?: string };
 
 const RATES = [
   ["requestsPerMinute", "requests", "minute"],
@@ -40,13 +45,17 @@ const RATES = [
   ["usdPerHour", "usd", "hour"],
 ] as const;
 
-function compile(owner: Owner, allowance: Allowance | undefined, key?: string): Rule[] {
+function compile(owner: Owner, allowance: KeyAllowance | undefined, key?: string): Rule[] {
+  const origin = allowance?.origin ?? key;
   const rule = (entry: Rule["selector"], measure: Measure, span: Span | undefined, limit: bigint | number): Rule => {
     const selector = key === undefined ? entry : { ...entry, key };
     const narrow = NARROW_SCOPES.filter((scope) => selector.each === scope || selector[scope] !== undefined);
     const model = selector.model && JSON.stringify(selector.model);
-    const stem = [owner.app && `app=${owner.app}`, measure, span, model, ...narrow].filter(Boolean).join(":");
-    return { owner, measure, span, limit: BigInt(limit), selector, narrow, stem: `{${owner.slot}}:${stem}` };
+    // With the stem of the app's rule for each key, a key's own would replace that rule.
+    const stem = [owner.app && `app=${owner.app}`, key && "own", measure, span, model, ...narrow]
+      .filter(Boolean)
+      .join(":");
+    return { owner, measure, span, limit: BigInt(limit), selector, narrow, origin, stem: `{${owner.slot}}:${stem}` };
   };
   const budgets = (allowance?.budget ?? []).map((budget) => ({
     ...rule(budget, "usd", budget.per, budget.usd),
@@ -82,9 +91,9 @@ export class Rulebook {
   readonly #org: readonly Rule[];
   readonly #compiled = new WeakMap<App | Provider, readonly Rule[]>();
   readonly #ofKeys = new WeakMap<Allowance, Map<string, readonly Rule[]>>();
-  readonly #keyAllowance: ((keyId: string) => Allowance | undefined) | undefined;
+  readonly #keyAllowance: ((keyId: string) => KeyAllowance | undefined) | undefined;
 
-  constructor(snapshot: Snapshot, keyAllowance?: (keyId: string) => Allowance | undefined) {
+  constructor(snapshot: Snapshot, keyAllowance?: (keyId: string) => KeyAllowance | undefined) {
     this.snapshot = snapshot;
     this.#org = compile(ORG, snapshot.settings.org);
     this.#keyAllowance = keyAllowance;
