@@ -135,7 +135,9 @@ describe("production", () => {
     const [REDIS_URL, NATS_URL, DATABASE_URL] = servers.map((server) => server.url);
     const keys = { OPENAI_API_KEY: "sk-provider", ANTHROPIC_API_KEY: "sk-provider", SLUICE_KEY: key };
     const own = { SLUICE_ADMIN_TOKEN: "an-admin-token-of-some-length", SLUICE_ENCRYPTION_KEY: "k".repeat(32) };
-    secrets = { "sluice-env": { REDIS_URL, NATS_URL, DATABASE_URL, ...keys, ...own } };
+    secrets = {
+      "sluice-env": { REDIS_URL, NATS_URL, DATABASE_URL, ...keys, ...own, SLUICE_PROMPT_HASH_KEY: "h".repeat(32) },
+    };
     // The stream as an operator might make it: this one server cannot hold three copies.
     const connection = await (await import("nats")).connect({ servers: NATS_URL });
     await (await connection.jetstreamManager()).streams.add({ name: "SLUICE_USAGE", subjects: ["sluice.usage.v1.*"] });

@@ -12,6 +12,7 @@ config:
   encryption:
     keys: [{local: env:SLUICE_ENCRYPTION_KEY}] # 32 characters or more.
   ledger:
+    promptHashKey: env:SLUICE_PROMPT_HASH_KEY # 32 characters or more.
     streamReplicas: 3
   providers:
     openai: {vendor: openai, apiKey: env:OPENAI_API_KEY}

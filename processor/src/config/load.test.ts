@@ -66,6 +66,7 @@ teams:
       want: "If it is a pattern, put it in quotes",
     },
     { name: "a bad name", text: "version: 1\nteams:\n  a b: {}", want: "s.yaml:3:3: teams.a b: this name must be" },
+    { name: "a short hash key", text: "version: 1\nledger: {promptHashKey: abc}", want: "at least 32 characters" },
     { name: "workers without Redis", text: "version: 1\nworkers: 2", want: "s.yaml:2:10: workers: can be more than 1" },
     {
       name: "an unset variable",

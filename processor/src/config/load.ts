@@ -26,6 +26,8 @@ import type { Provider, Snapshot } from "./snapshot.ts";
 import { type ConfigDocument, ConfigError, type ConfigSource, parseConfigSource } from "./source.ts";
 import { resolveTeams } from "./teams.ts";
 
+const MIN_HASH_KEY_LENGTH = 32;
+
 export interface LoadContext {
   readonly env: NodeJS.ProcessEnv;
   readonly clock: Clock;
@@ -95,6 +97,13 @@ export function loadSnapshot(source: ConfigSource, context: LoadContext): Loaded
   const { teams, keys } = resolveTeams(settings, secretAt, mistakes);
   for (const [name, reference] of Object.entries(settings.traces?.headers ?? {})) {
     secretAt(reference, ["traces", "headers", name]);
+  }
+  const { promptHashKey } = settings.ledger;
+  if (promptHashKey && secretAt(promptHashKey, ["ledger", "promptHashKey"]).reveal().length < MIN_HASH_KEY_LENGTH) {
+    mistakes.push({
+      path: ["ledger", "promptHashKey"],
+      message: `must have at least ${MIN_HASH_KEY_LENGTH} characters`,
+    });
   }
   mistakes.push(
     ...checkModels(settings, providers),

@@ -47,7 +47,9 @@ export async function startDataPlane(options: DataPlaneOptions): Promise<DataPla
   const { settings, dataDir, resolvePath, log } = current;
   const external = settings.envoyDir === undefined ? undefined : externalEnvoy(resolvePath(settings.envoyDir), clock);
   const binary = external ? "envoy" : await options.envoyBinary();
-  const promptHashKey = localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
+  const promptHashKey = settings.ledger.promptHashKey
+    ? current.secret(settings.ledger.promptHashKey).reveal()
+    : localSecret(dataDir, "prompt-hash.key", () => randomBytes(32).toString("hex"));
 
   const egress = new Egress(clock, log);
   await egress.renew(current);

@@ -25,6 +25,7 @@ const FIXED: Readonly<Record<string, (settings: Settings) => unknown>> = {
   database: (settings) => settings.database,
   "cache.secret": (settings) => settings.cache.secret,
   "ledger.clickhouse": (settings) => settings.ledger.clickhouse,
+  "ledger.promptHashKey": (settings) => settings.ledger.promptHashKey,
   "ledger.journalSize": (settings) => settings.ledger.journalSize,
   metrics: (settings) => settings.metrics,
   "log.format": (settings) => settings.log.format,

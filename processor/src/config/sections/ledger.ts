@@ -50,6 +50,9 @@ export const ledgerFields = {
       clickhouse: address(ADDRESS_FORMS.web)
         .optional()
         .describe("An http(s)://user:password@host:8123/database address. Calls and rollups are then kept there."),
+      promptHashKey: secretReference
+        .optional()
+        .describe("Keys the hash of each prompt. The same on all replicas. Default: a key in dataDir. Read at start."),
       journalSize: size.prefault("1GB").describe("The most disk that usage may take while it waits for the ledger."),
       streamReplicas: z.int().min(1).max(5).default(1).describe("Copies of the JetStream stream, when it is created."),
       retention: z
