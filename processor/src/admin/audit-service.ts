@@ -48,12 +48,12 @@ export function auditService({ store, ledger }: ControlPlane): Mount {
       allow: ["admin", "auditor", "owner"],
       async handle(request, call) {
         const { app, user, dataClass, provider, region } = request;
-        const filter = { ...given({ app, user, dataClass, provider }), team: call.teamFilter(request.team) };
+        const filter = { ...given({ app, user, dataClass, recipient: provider }), team: call.teamFilter(request.team) };
         const page = { limit: pageSizeOf(request), after: request.pageToken || undefined, newestFirst: true };
         const calls = await findCalls(await ledger.books(), { ...filter, ...periodIn(request) }, page);
         const flows = calls.flatMap((record) =>
           record.attempts
-            .filter((sent) => (!provider || sent.provider === provider) && (!region || sent.region === region))
+            .filter((sent) => isAt(provider, sent.provider) && (!region || sent.region === region))
             .map((sent) => ({
               ...record.scopes,
               provider: sent.provider,
@@ -71,6 +71,11 @@ export function auditService({ store, ledger }: ControlPlane): Mount {
       },
     },
   });
+}
+
+/** A team's own account is named PROVIDER@TEAM, and its calls go to that provider all the same. */
+function isAt(provider: string, account: string): boolean {
+  return provider === "" || account === provider || account.startsWith(`${provider}@`);
 }
 
 async function* allLinks(store: Store): AsyncIterable<Link> {

@@ -23,6 +23,8 @@ export interface CallFilter extends Partial<Omit<Scopes, "environment">>, Partia
   readonly dataClass?: string;
   /** Any provider that was sent the request, whether or not it answered. */
   readonly provider?: string;
+  /** The same, but also through a team's or tenant's own account there. */
+  readonly recipient?: string;
   readonly tag?: string;
   readonly failed?: boolean;
 }
@@ -84,6 +86,10 @@ function conditionsOf(filter: CallFilter): Conditions {
   for (const [column, value] of Object.entries(wanted)) where.add(`"${column}" = ?`, value && label(value));
   // This spelling of "contains" is the one that all three engines share.
   where.add("replace(providers, ?, '') <> providers", provider && list([provider]));
+  if (filter.recipient) {
+    const name = list([filter.recipient]);
+    where.add("replace(replace(providers, ?, ''), ?, '') <> providers", name, `${name.trimEnd()}@`);
+  }
   where.add("replace(tags, ?, '') <> tags", tag && list([tag]));
   if (filter.failed) where.require("status NOT BETWEEN 1 AND 399");
   if (fromMs !== undefined) where.add("id >= ?", firstIdAt(fromMs - ID_SLACK_MS)).add("started_at >= ?", fromMs);

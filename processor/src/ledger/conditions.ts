@@ -5,9 +5,12 @@ export class Conditions {
   readonly parameters: SqlParameter[] = [];
   readonly #parts: string[] = [];
 
-  /** `condition` has one `?`. Nothing is added for an undefined value. */
-  add(condition: string, value: SqlParameter | undefined): this {
-    return value === undefined ? this : this.require(condition.replace("?", () => `$${this.parameters.push(value)}`));
+  /** `condition` has a `?` for each value. Nothing is added if the first is undefined. */
+  add(condition: string, first: SqlParameter | undefined, ...more: SqlParameter[]): this {
+    if (first === undefined) return this;
+    const bind = (text: string, value: SqlParameter): string =>
+      text.replace("?", () => `$${this.parameters.push(value)}`);
+    return this.require([first, ...more].reduce(bind, condition));
   }
 
   require(condition: string): this {
