@@ -8,7 +8,7 @@ import { hashKey } from "../../processor/src/config/keys.ts";
 import { AccessService } from "../../processor/src/gen/sluice/admin/v1/access_pb.ts";
 import { type Simulator, startSimulator } from "../../processor/src/simulator/index.ts";
 import { type Admin, adminAt, adminSettings, ROOT_TOKEN } from "../support/admin.ts";
-import { type Gateway, KEY, startGateway } from "../support/gateway.ts";
+import { type Gateway, KEY, sluice, startGateway } from "../support/gateway.ts";
 import { waitFor } from "../support/processes.ts";
 
 const SHARED_KEY = "planted-shared-key";
@@ -286,6 +286,16 @@ describe("keys", () => {
     expect(await chat(third.secret)).toMatchObject({ status: 401, message: REVOKED });
   });
 
+  test("a successor has only what is left of the key's budget, also after a restart", async () => {
+    const first = await issue("support", "bot", { settings: { budget: monthly(0.2) } });
+    await waitFor(async () => (await chat(first.secret)).status !== 200);
+    const second = await owner.call("KeyService.RotateKey", { id: first.key.id });
+    const third = await owner.call("KeyService.RotateKey", { id: second.key.id });
+    expect((await chat(third.secret)).message).toContain(`budget of key "${third.key.id}"`);
+    await gateway.restart();
+    expect((await chat(third.secret)).message).toContain(`budget of key "${third.key.id}"`);
+  });
+
   test("one in the file can be revoked too", async () => {
     expect((await chat("planted-second-key")).status).toBe(200);
     await root.call("KeyService.RevokeKey", { id: hashKey("planted-second-key").slice(0, 12) });
@@ -424,6 +434,28 @@ describe("approvals", () => {
     expect((await owner.call("ConfigService.ListApprovals", { state: "rejected" })).approvals).toMatchObject([{ id }]);
   });
 
+  test("a key's budget is lowered at once, and raised or removed only with approval", async () => {
+    const { key, secret } = await issue("support", "bot", { settings: { budget: monthly(1) } });
+    const set = async (budget: object | null) =>
+      (await owner.call("KeyService.UpdateKey", { id: key.id, settings: { budget } })).outcome;
+    const approve = (id: string) => root.call("ConfigService.DecideApproval", { id, approve: true });
+    expect(await set(monthly(0))).toBeUndefined();
+    const raise = await set(monthly(5));
+    expect(raise.differences).toEqual([{ path: expect.stringMatching(/settings\.budget\.usd$/), before: 0, after: 5 }]);
+    expect((await chat(secret)).message).toContain("budget");
+    await approve(raise.approvalId);
+    expect((await chat(secret)).status).toBe(200);
+    const { entries } = await root.call("AuditService.ListAuditEntries", { action: "ApplyApproved", pageSize: 1000 });
+    expect(entries.filter(({ target }) => target === `key ${key.id}`)).toMatchObject([
+      { actor: "token:support-lead", approver: "root", after: { settings: { budget: monthly(5) } } },
+    ]);
+
+    const removal = await set(null);
+    await root.call("KeyService.RevokeKey", { id: key.id });
+    await expect(approve(removal.approvalId)).rejects.toThrow("The key has changed");
+    expect((await chat(secret)).message).toBe(REVOKED);
+  });
+
   test("widening a data class is not for finance to approve", async () => {
     const { approvalId: id } = await owner.put("app", "support/bot", { dataClass: "public" });
     const finance = await root.as("controller", "finance");
@@ -449,6 +481,16 @@ describe("records", () => {
     ]);
   });
 
+  test("a provider's flows include those through a team's own credential", async () => {
+    const accountsAt = async (provider: string) => {
+      const { flows = [] } = await owner.call("AuditService.ListDataFlows", { provider });
+      return [...new Set<string>(flows.map((flow) => flow.provider))].sort();
+    };
+    expect(await accountsAt("oa")).toEqual(["oa", "oa@support", "oa@support:acme"]);
+    expect(await accountsAt("oa@support")).toEqual(["oa@support"]);
+    expect(await accountsAt("support")).toEqual([]);
+  });
+
   test("totals, budgets and chargeback agree", async () => {
     const { sum } = await root.call("UsageService.QueryTotals", { by: ["day"], where: { team: "test" } });
     expect(Number(sum.costUsd)).toBeGreaterThan(0);
@@ -457,6 +499,23 @@ describe("records", () => {
     ]);
     const { csv } = await root.call("UsageService.GetChargeback", { month: new Date().toISOString().slice(0, 7) });
     expect(csv).toContain(`,test,usage,${sum.calls},${sum.costUsd},`);
+  });
+
+  test("reports are the same through the API, and keep to the caller's role", async () => {
+    const remote = (token: string, words: string[]) =>
+      sluice([...words, "--admin-url", `http://${listen}`], { env: { SLUICE_ADMIN_TOKEN: token } });
+    const rowsOf = ({ stdout }) => JSON.parse(`[${stdout.trim().split("\n").join()}]`);
+    const month = new Date().toISOString().slice(0, 7);
+    for (const words of [
+      ["usage", "--by", "day,app", "--json"],
+      ["usage", "--calls", "--team", "support", "--period", month, "--json"],
+      ["chargeback", month, "--json"],
+    ]) {
+      const local = rowsOf(await gateway.cli(...words));
+      expect(local.length).toBeGreaterThan(1);
+      expect(rowsOf(await remote(ROOT_TOKEN, words))).toEqual(local);
+    }
+    expect((await remote(owner.token, ["usage", "--team", "test"])).stderr).toContain("only within: support");
   });
 
   test("keys, credentials and the audit log outlast a restart, and no secret is kept or shown", async () => {

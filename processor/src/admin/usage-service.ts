@@ -47,12 +47,16 @@ export function usageService({ ledger: { books }, loaded, clock }: ControlPlane)
     listCalls: {
       allow: EVERYONE,
       async handle(request, call) {
-        const { app, key, tenant, user, session, model, provider, tag, dataClass, failed } = request;
-        const named = given({ app, key, tenant, user, session, model, provider, tag, dataClass });
+        const { id, app, key, tenant, user, session, model, provider, tag, dataClass, failed } = request;
+        const named = given({ id, app, key, tenant, user, session, model, provider, tag, dataClass });
         const filter = { ...named, ...periodIn(request), failed, team: call.teamFilter(request.team) };
-        const page = { limit: pageSizeOf(request), after: request.pageToken || undefined, newestFirst: true };
+        const page = {
+          limit: pageSizeOf(request),
+          after: request.pageToken || undefined,
+          newestFirst: !request.oldestFirst,
+        };
         const calls = await findCalls(await books(), filter, page);
-        return { calls: calls.map(callMessage), nextPageToken: tokenAfter(calls, request, ({ id }) => id) };
+        return { calls: calls.map(callMessage), nextPageToken: tokenAfter(calls, request, (it) => it.id) };
       },
     },
 

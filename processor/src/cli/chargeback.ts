@@ -1,29 +1,28 @@
 import type { Command } from "commander";
-import { chargeback, closeMonth, monthBefore, type StatementLine } from "../ledger/chargeback.ts";
+import { systemClock } from "../base/clock.ts";
+import { monthBefore, type StatementLine } from "../ledger/chargeback.ts";
 import { monthOf, parsePeriod } from "../ledger/periods.ts";
-import { type ConfigOptions, withConfig } from "./config-option.ts";
 import { type Column, isTable, type OutputOptions, printReport, withOutput } from "./output.ts";
-import { warnOfGaps, withBooks } from "./report-books.ts";
+import { printFromSource, type SourceOptions, withSource } from "./report-source.ts";
 
-interface ChargebackOptions extends ConfigOptions, OutputOptions {
+interface ChargebackOptions extends SourceOptions, OutputOptions {
   readonly close?: boolean;
 }
 
 export function registerChargeback(program: Command): void {
-  withOutput(withConfig(program.command("chargeback")))
+  withOutput(withSource(program.command("chargeback")))
     .description("show a month's statement by cost centre")
     .argument("[month]", "such as 2026-03 (default: last month)")
     .option("--close", "make the statement final: later changes become adjustments in the next one")
     .action((named: string | undefined, options: ChargebackOptions) =>
-      withBooks(options, async (books, { settings }) => {
-        const month = named ?? monthBefore(monthOf(books.clock.now()));
-        const draw = options.close ? closeMonth : chargeback;
-        const { lines, closedAtMs } = await draw(books, month, settings.ledger.platformCosts);
+      printFromSource(options, async (source) => {
+        const month = named ?? monthBefore(monthOf(systemClock.now()));
+        const { lines, closedAtMs } = await source.statement(month, options.close === true);
         const state = closedAtMs === undefined ? "open" : `closed at ${new Date(closedAtMs).toISOString()}`;
         if (isTable(options)) console.log(`Chargeback for ${month} (${state})\n`);
         const columns = columnsOf(month, closedAtMs !== undefined);
         await printReport(options, { columns, pages: [lines], total: totalOf(lines), whenEmpty: "No calls." });
-        await warnOfGaps(books, parsePeriod(month) ?? {});
+        return parsePeriod(month) ?? {};
       }),
     );
 }

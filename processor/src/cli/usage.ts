@@ -1,16 +1,16 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { systemClock } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
 import { suggest } from "../base/near-miss.ts";
 import { parseDurationMs } from "../config/values.ts";
-import type { Books } from "../ledger/books.ts";
-import { type CallFilter, findCalls, scanCalls } from "../ledger/calls.ts";
+import type { CallFilter } from "../ledger/calls.ts";
 import { DIMENSIONS } from "../ledger/facts.ts";
 import { DAY_MS, floorTo, HOUR_MS, monthOf, type Period, parsePeriod } from "../ledger/periods.ts";
 import { findGaps } from "../ledger/runs.ts";
-import { type Grouping, sumOf, TIME_UNITS, type Total, totals } from "../ledger/totals.ts";
-import { type ConfigOptions, withConfig } from "./config-option.ts";
+import { type Grouping, sumOf, TIME_UNITS, type Total } from "../ledger/totals.ts";
 import { isTable, type OutputOptions, printReport, withOutput } from "./output.ts";
-import { warn, warnOfGaps, withBooks } from "./report-books.ts";
+import { warn, withBooks } from "./report-books.ts";
+import { printFromSource, type ReportSource, type SourceOptions, withSource } from "./report-source.ts";
 import { CALL_COLUMNS, callJson, GAP_COLUMNS, totalColumns } from "./usage-columns.ts";
 
 const FILTERS = ["team", "app", "key", "tenant", "user", "tag", "model", "provider", "dataClass"] as const;
@@ -20,7 +20,7 @@ const CALLS_IN_A_TABLE = 50;
 
 type Filters = Partial<Record<(typeof FILTERS)[number] | (typeof TOTALS_FILTERS)[number], string>>;
 
-interface UsageOptions extends ConfigOptions, OutputOptions, Filters, Pick<CallFilter, "id" | "session" | "failed"> {
+interface UsageOptions extends SourceOptions, OutputOptions, Filters, Pick<CallFilter, "id" | "session" | "failed"> {
   readonly by?: Grouping[];
   readonly calls?: boolean;
   readonly gaps?: boolean;
@@ -32,7 +32,7 @@ interface UsageOptions extends ConfigOptions, OutputOptions, Filters, Pick<CallF
 }
 
 export function registerUsage(program: Command): void {
-  const command = withOutput(withConfig(program.command("usage")))
+  const command = withOutput(withSource(program.command("usage")))
     .description("show spend, fallbacks and savings, or single calls; times are in UTC")
     .addOption(
       new Option("--by <names>", `group by any of ${GROUPINGS.map(flagOf).join(", ")} (default: team,app,model)`)
@@ -40,7 +40,13 @@ export function registerUsage(program: Command): void {
         .conflicts("calls"),
     )
     .option("--calls", "one row for each call")
-    .addOption(new Option("--gaps", "where the ledger knows that it may be short of calls").conflicts(["calls", "by"]))
+    .addOption(
+      new Option("--gaps", "where the ledger knows that it may be short of calls").conflicts([
+        "calls",
+        "by",
+        "adminUrl",
+      ]),
+    )
     .addOption(
       new Option("--period <time>", "a month, day or hour: 2026-03, 2026-03-15, 2026-03-15T09 (default: this month)")
         .argParser(periodArgument)
@@ -63,33 +69,37 @@ export function registerUsage(program: Command): void {
       `the newest calls or first totals (a table has ${CALLS_IN_A_TABLE} calls)`,
       countArgument,
     )
-    .action((options: UsageOptions) =>
-      withBooks(options, async (books) => {
-        if (options.gaps) {
-          return printReport(options, { columns: GAP_COLUMNS, pages: [await findGaps(books)], whenEmpty: "No gaps." });
-        }
-        const period = periodOf(options, books.clock.now());
-        await (options.calls ? printCalls : printTotals)(books, period, options);
-        return warnOfGaps(books, period);
-      }),
-    );
+    .action((options: UsageOptions) => {
+      if (options.gaps) {
+        return withBooks(options, async (books) =>
+          printReport(options, { columns: GAP_COLUMNS, pages: [await findGaps(books)], whenEmpty: "No gaps." }),
+        );
+      }
+      return printFromSource(options, async (source) => {
+        const period = periodOf(options, systemClock.now());
+        await (options.calls ? printCalls : printTotals)(source, period, options);
+        return period;
+      });
+    });
 }
 
-async function printCalls(books: Books, period: Partial<Period>, options: UsageOptions): Promise<void> {
+async function printCalls(source: ReportSource, period: Partial<Period>, options: UsageOptions): Promise<void> {
   const filter = { ...options, ...period };
   const limit = options.limit ?? (isTable(options) ? CALLS_IN_A_TABLE : undefined);
-  const newest = limit === undefined ? undefined : await findCalls(books, filter, { limit, newestFirst: true });
-  const pages = newest ? [newest.toReversed()] : scanCalls(books, filter);
+  const newest = limit === undefined ? undefined : await source.newestCalls(filter, limit);
+  const pages = newest ? [newest.toReversed()] : source.allCalls(filter);
   await printReport(options, { columns: CALL_COLUMNS, pages, toJson: callJson, whenEmpty: "No calls." });
   if (options.limit === undefined && newest?.length === CALLS_IN_A_TABLE) {
     console.error(`These are the newest ${CALLS_IN_A_TABLE}. For more, use --limit, --json or --csv.`);
   }
 }
 
-async function printTotals(books: Books, period: Partial<Period>, options: UsageOptions): Promise<void> {
+async function printTotals(source: ReportSource, period: Partial<Period>, options: UsageOptions): Promise<void> {
   const by = options.by ?? ["team", "app", "model"];
-  const where = Object.fromEntries([...FILTERS, ...TOTALS_FILTERS].map((name) => [name, options[name]]));
-  const rows = await totals(books, { ...period, by, where });
+  const where = Object.fromEntries(
+    [...FILTERS, ...TOTALS_FILTERS].filter((name) => name in options).map((name) => [name, options[name]]),
+  );
+  const rows = await source.totals({ ...period, by, where });
   const sum = sumOf(rows);
   const names = Object.fromEntries(by.map((name, index) => [name, index === 0 ? "total" : ""]));
   await printReport(options, {
