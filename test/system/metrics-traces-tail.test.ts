@@ -7,7 +7,7 @@ import { adminAt, adminSettings } from "../support/admin.ts";
 import { cleanEnv, type Gateway, KEY, startGateway } from "../support/gateway.ts";
 import { processTree, startProcess, waitFor } from "../support/processes.ts";
 import { type Server, startRedis } from "../support/servers.ts";
-import { startCollector } from "./traces-collector.ts";
+import { startCollector } from "../support/traces-collector.ts";
 
 const PROMPT = "marker-prompt";
 const PROVIDER_KEY = "marker-provider-key";

@@ -120,7 +120,7 @@ export async function startPlatform(replicated: boolean, settings: object, env: 
       return node;
     },
     /** Everything that has been logged, sent or stored, by place. */
-    async traces(): Promise<Record<string, string[]>> {
+    async remains(): Promise<Record<string, string[]>> {
       return {
         logs: nodes.map((node) => node.output()),
         "data folders": nodes.flatMap((node) => filesUnder(join(node.dir, ".sluice"))),

@@ -8,17 +8,22 @@ export interface Answer {
   readonly text: string;
 }
 
-export async function ask(url: string, key: string, stream = false, model = "chat"): Promise<Answer> {
+export async function ask(
+  url: string,
+  key: string,
+  stream = false,
+  content: string = crypto.randomUUID(),
+): Promise<Answer> {
   try {
     const reply = await fetch(`${url}/v1/chat/completions`, {
       method: "POST",
       headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
       // Each call is a conversation of its own, so that a weighted model spreads them.
       body: JSON.stringify({
-        model,
+        model: "chat",
         stream,
         max_tokens: 20,
-        messages: [{ role: "user", content: crypto.randomUUID() }],
+        messages: [{ role: "user", content }],
       }),
     });
     const text = await reply.text();

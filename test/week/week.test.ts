@@ -6,6 +6,7 @@ import { type Simulator, startSimulator } from "../../processor/src/simulator/in
 import { type Admin, adminAt } from "../support/admin.ts";
 import { sluice } from "../support/gateway.ts";
 import { tempDir, waitFor } from "../support/processes.ts";
+import { startCollector } from "../support/traces-collector.ts";
 import { type Platform, ROOT_TOKEN, startPlatform } from "./platform.ts";
 import { type Answer, ask, Traffic } from "./traffic.ts";
 
@@ -26,12 +27,15 @@ describe.each([
   const delaysMs: Record<string, number> = {};
   let stable: Simulator;
   let canary: Simulator;
+  let collector: Awaited<ReturnType<typeof startCollector>>;
   let platform: Platform;
   let api: Admin;
   let lead: string;
   let key: { id: string; secret: string };
 
   const settings = (canaryShare: number) => ({
+    traces: { endpoint: collector.url, headers: { "x-api-key": "planted-collector-key" }, sample: "100%" },
+    ledger: { promptHashKey: "planted-prompt-hash-key-of-some-length" },
     providers: {
       stable: {
         vendor: "openai",
@@ -95,6 +99,7 @@ describe.each([
 
   beforeAll(async () => {
     [stable, canary] = await Promise.all([1, 2].map(() => startSimulator({ behaviour: { paceMs: 5 } })));
+    collector = await startCollector();
     writeFileSync(keyFile, "planted-provider-key-one\n");
     platform = await startPlatform(replicated, settings(0), { PROXY_TOKEN: "planted-environment" });
     api = adminAt(platform.admin.adminListen, ROOT_TOKEN, (text) => said.push(text));
@@ -110,6 +115,7 @@ describe.each([
   afterAll(async () => {
     await traffic.stop();
     await platform?.stop();
+    collector?.close();
     await Promise.all([stable.close(), canary.close()]);
     process.stderr.write(
       `${traffic.answers.length} calls. Until every replica followed, in ms: ${JSON.stringify(delaysMs)}\n`,
@@ -204,6 +210,19 @@ describe.each([
     expect(await cli(["budgets", "--team", "research"])).toMatch(/research +month +\$50\.0/);
   });
 
+  test("the team's owner reads its usage, where a prompt has one hash on every replica", async () => {
+    const hashes = new Set<string>();
+    for (const { url } of platform.replicas) {
+      const { id } = await ask(url, key.secret, false, "the same words");
+      const row = await waitFor(() => cli(["usage", "--id", id, "--json"], { token: lead }));
+      hashes.add(JSON.parse(row).promptHash);
+    }
+    expect([...hashes]).toEqual([expect.stringMatching(/^[\w-]{22}$/)]);
+    expect(JSON.parse(await cli(["usage", "--by", "team", "--json"], { token: lead }))).toMatchObject({
+      team: "support",
+    });
+  });
+
   let revoked: string;
 
   test("a leaked key is revoked", async () => {
@@ -290,6 +309,10 @@ describe.each([
       /support\/copilot .* internal +canary\/next/,
     );
 
+    expect(await cli(["audit", "flows", "--provider", "stable", "--team", "support", "-n", "1"])).toContain(
+      "stable@support/",
+    );
+
     const missing = new Set(traffic.answers.map(({ id }) => id));
     await waitFor(
       async () => {
@@ -311,13 +334,18 @@ describe.each([
       cli(["credentials", "list"]),
       cli(["tokens", "list"]),
     ]);
-    const places = { replies: said, answers: traffic.answers.map(({ text }) => text), ...(await platform.traces()) };
+    const places = {
+      replies: said,
+      answers: traffic.answers.map(({ text }) => text),
+      traces: collector.posts.map(({ body }) => body.toString("latin1")),
+      ...(await platform.remains()),
+    };
     const secret = new RegExp(["planted-[a-z-]+", ...issued].join("|"));
     for (const [place, texts] of Object.entries(places)) {
       expect([place, texts.flatMap((text) => secret.exec(text)?.[0] ?? [])]).toEqual([place, []]);
       // The search looks where the week's data is.
       if (place !== "answers") expect([place, texts.some((text) => text.includes("support"))]).toEqual([place, true]);
     }
-    expect(Object.keys(places)).toHaveLength(replicated ? 8 : 4);
+    expect(Object.keys(places)).toHaveLength(replicated ? 9 : 5);
   });
 });
