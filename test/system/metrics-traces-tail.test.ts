@@ -167,6 +167,13 @@ describe("sluice tail", () => {
     expect((await tagged.lines()).map((line) => JSON.parse(line))).toMatchObject([{ id, status: 404, costUsd: "0" }]);
     expect(await owned.lines()).toEqual([expect.stringMatching(`${own}  404 .* other/app  no\ufffdsuch  not-found$`)]);
   });
+
+  test("shows what a small call cost", async () => {
+    const followed = await tail(["--tag", "small", "-n", "1"]);
+    simulator.next({ usage: { input: 2, output: 1 } });
+    await call("paired", {}, { "x-gateway-tags": "small" });
+    expect(await followed.lines()).toEqual([expect.stringContaining(" $0.000014 ")]);
+  });
 });
 
 describe("metrics", () => {
@@ -191,6 +198,15 @@ describe("metrics", () => {
       'first_token_seconds_count{model="counted"}': 8,
       'output_tokens_per_second_count{provider="one",model="counted"}': 8,
       'fallbacks_total{model="paired"}': 2,
+    });
+  });
+
+  test("listing the models does not count towards availability", async () => {
+    const { 'results_total{class="ok"}': before } = await scrape();
+    await (await fetch(`${gateway.url}/v1/models`, { headers: { authorization: `Bearer ${KEY}` } })).text();
+    await expectMetrics({
+      'calls_total{team="test",app="app",model="(none)",outcome="ok"}': 1,
+      'results_total{class="ok"}': before,
     });
   });
 

@@ -95,8 +95,8 @@ function lineOf(call: CallRecord): string {
     `${totalInput(tokens)}→${tokens.output}`.padStart(11),
     (cost === undefined
       ? "unpriced"
-      : `${isEstimated(call) ? "~" : ""}$${Number(formatUsd(cost)).toFixed(4)}`
-    ).padStart(8),
+      : `${isEstimated(call) ? "~" : ""}$${Number(formatUsd(cost)).toFixed(6)}`
+    ).padStart(10),
     `${scopes.team}/${scopes.app}`,
     source ? `${call.model} → ${source}` : call.model,
     call.failure,
