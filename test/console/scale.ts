@@ -3,7 +3,7 @@
  * each with 3 models and 20 users, and every call with a tag. Its tables are filled directly. The rollups always have
  * their full size, and ROWS of the calls, the newest, are there at their full rate.
  */
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
@@ -90,6 +90,12 @@ function fillLedger(path: string) {
   database.close();
 }
 
+/** From Linux's ticks of 10 ms, in user and in kernel mode. */
+function cpuMs(pid: number) {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
+  return (Number(fields[11]) + Number(fields[12])) * 10;
+}
+
 await consoleFolder();
 const dir = mkdtempSync(join(tmpdir(), "sluice-"));
 const listen = `127.0.0.1:${await freePort()}`;
@@ -111,16 +117,14 @@ try {
   const { page } = await openTab(browser, `http://${listen}`);
   page.setDefaultTimeout(120_000);
   await page.goto(`/#token=${TOKEN}`, { waitUntil: "networkidle" });
-  console.log("ms from loading the page to its last answer from the API: the best and the worst of three");
+  console.log("ms from loading a page to its last answer from the API, and ms of the gateway's CPU meanwhile");
   for (const path of PAGES) {
-    const times: number[] = [];
-    for (let run = 0; run < 3; run++) {
-      await page.goto(path, { waitUntil: "networkidle" });
-      times.push(
-        await page.evaluate(`Math.max(...performance.getEntriesByType("resource").map((each) => each.responseEnd))`),
-      );
-    }
-    console.log([Math.min(...times), Math.max(...times)].map((ms) => ms.toFixed(0).padStart(6)).join(""), path);
+    const cpuBefore = cpuMs(gateway.pid);
+    await page.goto(path, { waitUntil: "networkidle" });
+    const tookMs = await page.evaluate<number>(
+      `Math.max(...performance.getEntriesByType("resource").map((each) => each.responseEnd))`,
+    );
+    console.log([tookMs, cpuMs(gateway.pid) - cpuBefore].map((ms) => ms.toFixed(0).padStart(7)).join(""), path);
   }
 } finally {
   await browser.close();
