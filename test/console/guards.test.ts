@@ -115,7 +115,7 @@ test("a page of another site can neither frame the console nor use its API", asy
     ]);
     expect(reply.status()).toBe(403);
     expect(faults.join()).toContain("frame-ancestors");
-    expect((await page.goto(address))?.status()).toBe(200);
+    expect((await (await page.context().newPage()).goto(address))?.status()).toBe(200);
   } finally {
     await close();
     site.close();

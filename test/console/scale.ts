@@ -13,7 +13,8 @@ import { aCall } from "../../processor/src/usage/calls.test-support.ts";
 import { usageEvent } from "../../processor/src/usage/events.ts";
 import { startGateway } from "../support/gateway.ts";
 import { freePort } from "../support/ports.ts";
-import { launchBrowser, openTab } from "./browser.ts";
+import { waitFor } from "../support/processes.ts";
+import { launchBrowser, openTab, settled } from "./browser.ts";
 
 const CALLS = 10_000_000;
 const ROWS = Number(process.argv[2] ?? CALLS);
@@ -116,11 +117,23 @@ const browser = await launchBrowser();
 try {
   const { page } = await openTab(browser, `http://${listen}`);
   page.setDefaultTimeout(120_000);
-  await page.goto(`/#token=${TOKEN}`, { waitUntil: "networkidle" });
+  const pending = new Set();
+  page.on("request", (request) => pending.add(request));
+  page.on("requestfinished", (request) => pending.delete(request));
+  page.on("requestfailed", (request) => pending.delete(request));
+  async function load(path: string) {
+    await page.goto(path);
+    await settled(page);
+    await waitFor(() => pending.size === 0, { timeoutMs: 120_000 });
+    if ((await page.locator("[role=alert], .door").count()) > 0) throw new Error(`${path} did not load.`);
+  }
+  // Pages refresh themselves on intervals, which would count as loading.
+  await page.addInitScript("window.setInterval = () => 0");
+  await load(`/config#token=${TOKEN}`);
   console.log("ms from loading a page to its last answer from the API, and ms of the gateway's CPU meanwhile");
   for (const path of PAGES) {
     const cpuBefore = cpuMs(gateway.pid);
-    await page.goto(path, { waitUntil: "networkidle" });
+    await load(path);
     const tookMs = await page.evaluate<number>(
       `Math.max(...performance.getEntriesByType("resource").map((each) => each.responseEnd))`,
     );
