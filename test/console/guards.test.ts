@@ -2,7 +2,11 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { pino } from "pino";
 import type { Browser } from "playwright-core";
+import { consolePage } from "../../processor/src/admin/console.ts";
+import { consoleFolder } from "../../processor/src/admin/console-files.ts";
+import { systemClock } from "../../processor/src/base/clock.ts";
 import { launchBrowser, NARROW, openTab, seriousViolations, settled, textWith, WIDE } from "./browser.ts";
 import { ADMIN_TOKEN, MARKUP, startWorld, type World } from "./world.ts";
 
@@ -94,6 +98,26 @@ test("the browser enforces the policy", async () => {
   })`);
   expect(breaches).toEqual(["connect-src", "require-trusted-types-for", "style-src-elem"]);
   await close();
+});
+
+test("a link with a token that is opened during the first build leads on to the console", async () => {
+  const build = Promise.withResolvers<string>();
+  const files = consolePage(systemClock, pino({ enabled: false }), () => build.promise);
+  const server = createServer((request, response) => {
+    Promise.resolve(files.handle(request, response, undefined)).catch(() => response.writeHead(404).end());
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { page, close } = await openTab(browser, `http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  try {
+    await page.goto("/#token=kept");
+    await page.getByText("being built").waitFor();
+    build.resolve(await consoleFolder());
+    await page.locator(".door").waitFor();
+    expect(await page.evaluate("Object.values(sessionStorage)")).toEqual(["kept"]);
+  } finally {
+    await close();
+    server.close();
+  }
 });
 
 test("a page of another site can neither frame the console nor use its API", async () => {

@@ -29,9 +29,11 @@ test("the console is built on first need, says so meanwhile, and is tried again 
   }
   try {
     expect(builds).toHaveLength(0);
-    expect(await get(() => clock.advance(3000))).toMatch(/^503 The console is being built/);
-    expect(await get(() => builds[0].reject(new Error("no registry")))).toMatch(/^503 The console could not be built/);
-    expect(await get()).toMatch(/^503 The console could not be built/);
+    expect(await get(() => clock.advance(3000))).toMatch(/^503 .*The console is being built/);
+    expect(await get(() => builds[0].reject(new Error("no registry")))).toMatch(
+      /^503 .*The console could not be built/,
+    );
+    expect(await get()).toMatch(/^503 .*The console could not be built/);
     expect(builds).toHaveLength(1);
     await clock.advance(30_000);
     expect(await get(() => builds[1].resolve(folder))).toBe("200 the page");

@@ -1,4 +1,5 @@
 /** Serves the console's files. They hold no data, so anyone may have them; what it shows comes through the API. */
+import { hash } from "node:crypto";
 import { readdir, readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { extname, join, relative } from "node:path";
@@ -113,7 +114,11 @@ const NOTICES = {
   failed: "The console could not be built, which needs npm's registry once. The gateway's log has the cause.",
 };
 
+/** A `refresh` header does not reload an address with a fragment, which a link with a token has. */
+const RELOAD = "setTimeout(() => location.reload(), 3000)";
+
 function sendNotice(response: ServerResponse, notice: string): void {
-  response.writeHead(503, { ...GUARDS, "content-type": "text/plain; charset=utf-8", refresh: "3" });
-  response.end(`${notice}\n`);
+  const policy = POLICY.replace("script-src 'self'", `script-src 'sha256-${hash("sha256", RELOAD, "base64")}'`);
+  response.writeHead(503, { ...GUARDS, "content-security-policy": policy, "content-type": TYPES[".html"] });
+  response.end(`<!doctype html><html lang="en"><title>Sluice</title><p>${notice}</p><script>${RELOAD}</script>`);
 }
