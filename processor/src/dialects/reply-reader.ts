@@ -176,8 +176,10 @@ class ProviderStream implements StreamReader {
   /** A server that fails before it starts to stream may send a bare JSON error under its 200. */
   readonly #onLastFrame = (frame: WireFrame): void => {
     const bare = frame.data ? undefined : Json.tryParse(frame.bytes);
-    if (bare?.kind !== "object" || !bare.get("error")) this.#onFrame(frame);
-    else this.#emit([{ type: "failure", failure: readErrorEvent(this.#reading.provider, bare) }]);
+    if (bare?.kind !== "object") this.#onFrame(frame);
+    else if (bare.get("error"))
+      this.#emit([{ type: "failure", failure: readErrorEvent(this.#reading.provider, bare) }]);
+    else this.#emit([unreadable("malformed", "it is one JSON document, where a stream was asked for")]);
   };
 
   readonly #onFrame = ({ name, data, bytes }: WireFrame): void => {
@@ -196,7 +198,7 @@ class ProviderStream implements StreamReader {
   #decode(json: Json, name: string | undefined, bytes: Buffer): void {
     const events: StreamEvent[] = [];
     this.#reader.frame(json, name, events);
-    const hidden = this.#reading.hideUsage && events.at(-1)?.type === "usage" && !json.get("choices")?.items().length;
+    const hidden = this.#reading.hideUsage && isUsageChunk(json, events);
     const edited = tagged(this.#reading, json)?.toString();
     this.#emit(
       events,
@@ -225,6 +227,11 @@ class ProviderStream implements StreamReader {
     // The writer words every failure. It cannot word output among frames that it did not write.
     else this.#frames.push({ events: events.filter(({ type }) => type === "usage" || type === "failure") });
   }
+}
+
+function isUsageChunk(chunk: Json, events: readonly StreamEvent[]): boolean {
+  const isUsage = events.length === 0 ? chunk.get("usage") !== undefined : events.at(-1)?.type === "usage";
+  return isUsage && !chunk.get("choices")?.items().length;
 }
 
 function endsAnswer(events: readonly StreamEvent[]): boolean {

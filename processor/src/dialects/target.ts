@@ -25,6 +25,8 @@ export interface Quirks {
   readonly assistantAfterTool?: boolean;
   /** Chat: the field in which an assistant turn's reasoning must be sent back. */
   readonly reasoningField?: string;
+  /** Chat: fields of other servers' answers that it refuses in an assistant turn. */
+  readonly notEchoed?: readonly string[];
   /** Converse: the model is Claude, so it takes Claude's thinking and sampling settings. */
   readonly claude?: boolean;
   /** Messages on another cloud, where the model is in the URL and the version in the body. */

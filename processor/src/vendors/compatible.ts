@@ -12,6 +12,9 @@ const OLDER_NAMES: Quirks = { renamed: { max_completion_tokens: "max_tokens" }, 
 /** Fields for OpenAI's own storage, billing and caches, which strict servers refuse. */
 const OPENAI_HINTS = ["store", "metadata", "prompt_cache_key", "prompt_cache_retention", "safety_identifier"];
 
+/** Clients send an answer back as they got it, perhaps from another target. Strict servers refuse these in it. */
+const FOREIGN_FIELDS = ["reasoning_content", "reasoning_details", "annotations", "refusal"];
+
 function chat(differences?: Quirks): Surface {
   const quirks = { ...OLDER_NAMES, ...differences };
   return { path: () => "/chat/completions", quirks: () => quirks };
@@ -49,7 +52,12 @@ export const ollama: Vendor = { ...vllm, baseUrl: "http://127.0.0.1:11434/v1" };
 export const groq: Vendor = {
   ...hosted("https://api.groq.com/openai/v1"),
   dialects: {
-    chat: chat({ renamed: {}, unsupported: ["logprobs", "top_logprobs", "logit_bias"], ignored: OPENAI_HINTS }),
+    chat: chat({
+      renamed: {},
+      unsupported: ["logprobs", "top_logprobs", "logit_bias"],
+      ignored: OPENAI_HINTS,
+      notEchoed: FOREIGN_FIELDS,
+    }),
     responses,
   },
   otherPath,
@@ -68,6 +76,7 @@ export const mistral: Vendor = {
       unsupported: ["logprobs", "top_logprobs", "logit_bias"],
       // It reports usage in every stream without being asked.
       ignored: ["stream_options", "user", "service_tier", "store", "prompt_cache_retention", "safety_identifier"],
+      notEchoed: [...FOREIGN_FIELDS, "reasoning"],
       toolIdLength: 9,
       assistantAfterTool: true,
     }),

@@ -48,6 +48,10 @@ function repairHistory(messages: Json, splice: Splice, { target: { quirks }, los
     if (!role.is("assistant")) continue;
     const calls = itemsAt(message, "tool_calls");
     for (const call of calls) repairCallId(call.get("id"), splice, rules.callId, quirks.toolIdLength);
+    for (const field of quirks.notEchoed ?? []) {
+      if (!/^(null|""|\[\s*])$/.test(message.member(field)?.source() ?? "null")) losses.hint(message.pathTo(field));
+      splice.delete(message, field);
+    }
     const { reasoningField } = quirks;
     if (reasoningField && calls.length > 0 && !message.get(reasoningField)) splice.set(message, reasoningField, "");
     if (tagged && itemsAt(message, "reasoning_details").some((detail) => untag(textAt(detail, "signature")))) {

@@ -5,10 +5,10 @@ import { Splice } from "../../wire/json-splice.ts";
 import type { AnswerReader } from "../codec.ts";
 import { readErrorEvent } from "../shared/errors.ts";
 import { mediaAt } from "../shared/media.ts";
-import { readOpenAiUsage } from "../shared/openai.ts";
+import { holdsCounts, readOpenAiUsage } from "../shared/openai.ts";
 import { OtherChoices } from "../shared/other-choices.ts";
 import { count, finishEvent, itemsAt, pushText, reasonTable, textAt } from "../shared/reading.ts";
-import { newId } from "../shared/tools.ts";
+import { CallReader } from "./read-calls.ts";
 
 export const USAGE_WORDS = ["prompt", "completion"] as const;
 
@@ -33,17 +33,10 @@ const REASONING = 0;
 const TEXT = 1;
 const REFUSAL = 2;
 
-interface Call {
-  readonly block: number;
-  readonly id: string;
-  readonly index: number | undefined;
-  readonly freeform: boolean;
-}
-
 /** Reads the first choice. It takes the habits of every compatible server, since none contradicts another. */
 export class ChatReader implements AnswerReader {
   readonly #issuer: string;
-  readonly #calls: Call[] = [];
+  readonly #calls: CallReader;
   readonly #others = new OtherChoices("finish_reason");
   #nextBlock = REFUSAL + 1;
   #started = false;
@@ -54,6 +47,7 @@ export class ChatReader implements AnswerReader {
 
   constructor(issuer: string) {
     this.#issuer = issuer;
+    this.#calls = new CallReader(issuer, () => this.#nextBlock++);
   }
 
   get stopped(): boolean {
@@ -74,9 +68,8 @@ export class ChatReader implements AnswerReader {
   /** Usage follows the finish reason, so the answer is whole only here. Some servers give no reason at all. */
   end(announced: boolean, events: StreamEvent[]): void {
     if (announced ? !this.#finishWord && !this.#hasOutput : !this.stopped) return;
-    for (const { block, freeform } of this.#calls)
-      if (freeform) events.push({ type: "tool-arguments", block, jsonFragment: '"}' });
-    const finish = finishEvent("chat", REASONS, this.#finishWord || "stop", this.#calls.length > 0);
+    this.#calls.end(events);
+    const finish = finishEvent("chat", REASONS, this.#finishWord || "stop", this.#calls.any);
     events.push(this.#refused && finish.reason === "end" ? { ...finish, reason: "refusal" } : finish);
   }
 
@@ -96,7 +89,7 @@ export class ChatReader implements AnswerReader {
     this.#finishWord = textAt(choice, "finish_reason") || this.#finishWord;
 
     const usage = data.get("usage") ?? data.get("x_groq")?.get("usage");
-    if (usage) {
+    if (usage && holdsCounts(usage, USAGE_WORDS)) {
       const final = holder === "message" || !choice || this.#finishWord !== "";
       events.push({ type: "usage", usage: readOpenAiUsage(usage, USAGE_WORDS, textAt(data, "service_tier")), final });
     }
@@ -132,7 +125,7 @@ export class ChatReader implements AnswerReader {
       const { mediaType, base64 } = mediaAt(image.need("image_url").need("url"), "image", "");
       if (base64) events.push({ type: "media", block: this.#nextBlock++, mediaType, base64 });
     }
-    for (const call of itemsAt(message, "tool_calls")) this.#call(call, isWhole, events);
+    for (const call of itemsAt(message, "tool_calls")) this.#calls.read(call, isWhole, events);
     for (const key of ["audio", "function_call", "executed_tools"]) {
       const value = message.get(key);
       if (!value || (key === "function_call" && !textAt(value, "name") && !textAt(value, "arguments"))) continue;
@@ -154,38 +147,6 @@ export class ChatReader implements AnswerReader {
     this.#thought = "";
     const value = Buffer.concat(splice.pieces()).toString();
     events.push({ type: "signature", block: REASONING, signature: { dialect: "chat", issuer: this.#issuer, value } });
-  }
-
-  #call(piece: Json, isWhole: boolean, events: StreamEvent[]): void {
-    const details = piece.get("function") ?? piece.get("custom");
-    const id = textAt(piece, "id");
-    const name = textAt(details, "name");
-    const index = piece.get("index")?.integer();
-    // Some servers give no index, or the same one to every call; then a new id or a name tells calls apart.
-    let call = isWhole
-      ? undefined
-      : this.#calls.findLast((each) => (index === undefined ? !id || each.id === id : each.index === index));
-    if (name && call && (id ? id !== call.id : index === undefined)) call = undefined;
-    if (!call) {
-      const freeform = !piece.get("function") && piece.get("custom") !== undefined;
-      call = { block: this.#nextBlock++, id: id || newId("call_"), index, freeform };
-      this.#calls.push(call);
-      const value = textAt(piece.get("extra_content")?.get("google"), "thought_signature");
-      const signature = value ? ({ dialect: "chat", issuer: this.#issuer, value } as const) : undefined;
-      events.push({
-        type: "tool-start",
-        block: call.block,
-        callId: call.id,
-        name,
-        freeform: freeform || undefined,
-        signature,
-      });
-      if (freeform) events.push({ type: "tool-arguments", block: call.block, jsonFragment: '{"input":"' });
-    }
-    const given = details?.get("arguments");
-    const source = given?.kind === "string" ? given.string() : given?.source();
-    const jsonFragment = call.freeform ? JSON.stringify(textAt(details, "input")).slice(1, -1) : source;
-    if (jsonFragment) events.push({ type: "tool-arguments", block: call.block, jsonFragment });
   }
 }
 

@@ -5,8 +5,8 @@ import type { Splice } from "../../wire/json-splice.ts";
 import type { Job, Rules } from "../codec.ts";
 import { fitThinking } from "../shared/claude.ts";
 import { continuation } from "../shared/legalise.ts";
-import { itemsAt, textAt } from "../shared/reading.ts";
-import { COMMON_TOOL_NAME, repairCallId } from "../shared/tools.ts";
+import { isBlank, itemsAt, textAt } from "../shared/reading.ts";
+import { COMMON_TOOL_NAME, distinctIds } from "../shared/tools.ts";
 import { promptOf } from "./survey.ts";
 
 export const rules: Rules = {
@@ -27,7 +27,7 @@ export function finish(whole: Json, splice: Splice, job: Job): HeaderMap {
   }
   const thinks = fitThinking(body.get("additionalModelRequestFields"), splice, job);
   const messages = itemsAt(body, "messages");
-  if (!job.translated) for (const message of messages) repairContent(message.need("content"), splice, job);
+  if (!job.translated) repairHistory(messages, splice, job);
   const last = messages.at(-1);
   for (const { role, text } of last ? continuation(job, thinks) : []) {
     // Roles must alternate, so the caller's own prefill is extended.
@@ -38,10 +38,22 @@ export function finish(whole: Json, splice: Splice, job: Job): HeaderMap {
 }
 
 /** Takes out what other providers left in the history. */
-function repairContent(content: Json, splice: Splice, { losses }: Job): void {
-  const blocks = content.items();
-  for (const block of blocks)
-    repairCallId((block.get("toolUse") ?? block.get("toolResult"))?.get("toolUseId"), splice, rules.callId);
+function repairHistory(messages: readonly Json[], splice: Splice, job: Job): void {
+  const repairId = distinctIds(splice, rules.callId);
+  for (const message of messages) {
+    const content = message.need("content");
+    const blocks = content.items();
+    const calls = blocks.some((block) => block.get("toolUse"));
+    for (const block of blocks) {
+      repairId("call", block.get("toolUse")?.get("toolUseId"));
+      repairId("result", block.get("toolResult")?.get("toolUseId"));
+      if (calls && isBlank(block.get("text"))) splice.remove(content, block);
+    }
+    removeForeignReasoning(content, blocks, splice, job);
+  }
+}
+
+function removeForeignReasoning(content: Json, blocks: readonly Json[], splice: Splice, { losses }: Job): void {
   const foreign = blocks.filter((block) =>
     untag(textAt(block.get("reasoningContent")?.get("reasoningText"), "signature")),
   );

@@ -84,14 +84,17 @@ function decodeBlock(block: Json, losses: Losses): Part | undefined {
         name: block.need("name").string(),
         arguments: block.need("input").source(),
       };
-    case "tool_result":
+    case "tool_result": {
+      const content = decodeContent(block.get("content"), losses);
       return {
         type: "tool-result",
         path: block.path,
         callId: splitCallId(block.need("tool_use_id").string()).id,
-        content: decodeContent(block.get("content"), losses),
+        content,
         isError: block.get("is_error")?.boolean(),
+        cache: content.findLast((part) => part.cache)?.cache,
       };
+    }
     // Deferred tools are all offered from the start, so it is enough to name one.
     case "tool_reference":
       return { type: "text", text: `The tool ${textAt(block, "tool_name")} is available.` };

@@ -6,8 +6,8 @@ import type { Job, Rules } from "../codec.ts";
 import { fitThinking } from "../shared/claude.ts";
 import { dialectHeaders } from "../shared/headers.ts";
 import { continuation } from "../shared/legalise.ts";
-import { itemsAt, textAt } from "../shared/reading.ts";
-import { repairCallId } from "../shared/tools.ts";
+import { isBlank, itemsAt, textAt } from "../shared/reading.ts";
+import { distinctIds } from "../shared/tools.ts";
 import type { Quirks } from "../target.ts";
 
 export const rules: Rules = { callId: /^[\w-]+$/, toolName: /^[\w-]{1,128}$/, systemAnywhere: false, userFirst: false };
@@ -47,6 +47,7 @@ export function finish(body: Json, splice: Splice, job: Job): HeaderMap {
 /** Takes out what other providers left in the history. */
 function repairHistory(messages: Json, splice: Splice, { losses, target }: Job): void {
   const tagged = mayHoldTags(messages.bytes);
+  const repairId = distinctIds(splice, rules.callId);
   for (const message of messages.items()) {
     // Models from before adaptive thinking also predate system turns.
     if (target.capabilities.thinking === "budget" && message.need("role").is("system")) {
@@ -59,15 +60,22 @@ function repairHistory(messages: Json, splice: Splice, { losses, target }: Job):
         losses.hint(block.pathTo("citations"));
         splice.delete(block, "citations");
       }
-      if (block.get("type")?.is("tool_use")) repairCallId(block.get("id"), splice, rules.callId);
-      else if (block.get("type")?.is("tool_result")) repairCallId(block.get("tool_use_id"), splice, rules.callId);
+      if (block.get("type")?.is("tool_use")) repairId("call", block.get("id"));
+      else if (block.get("type")?.is("tool_result")) repairId("result", block.get("tool_use_id"));
     }
     const foreign = tagged ? blocks.filter((block) => untag(textAt(block, "signature") || textAt(block, "data"))) : [];
-    if (foreign.length === 0) continue;
-    losses.hint("reasoning_history");
-    if (foreign.length === blocks.length) splice.remove(messages, message);
-    else for (const block of foreign) splice.remove(message.need("content"), block);
+    if (foreign.length > 0) losses.hint("reasoning_history");
+    const unwanted = [...foreign, ...blankBesideCalls(blocks)];
+    if (unwanted.length === 0) continue;
+    if (unwanted.length === blocks.length) splice.remove(messages, message);
+    else for (const block of unwanted) splice.remove(message.need("content"), block);
   }
+}
+
+/** Other models write a line break before a call, and Claude refuses a block that holds nothing else. */
+function blankBesideCalls(blocks: readonly Json[]): Json[] {
+  if (blocks.length < 2 || !blocks.some((block) => block.get("type")?.is("tool_use"))) return [];
+  return blocks.filter((block) => isBlank(block.get("text")) && !block.get("citations"));
 }
 
 function host(

@@ -1,8 +1,9 @@
 import { Refusal } from "../../canonical/failure.ts";
-import type { Conversation, Part, Tool, ToolCallPart, ToolResultPart, Turn } from "../../canonical/request.ts";
+import type { Content, Conversation, Part, Tool, ToolCallPart, ToolResultPart, Turn } from "../../canonical/request.ts";
 import type { Signature } from "../../canonical/signature.ts";
 import type { Job, Rules } from "../codec.ts";
-import { legalCallId, legalToolName, type ToolAliases } from "./tools.ts";
+import { trulyLabelled } from "./media.ts";
+import { distinct, legalCallId, legalToolName, type ToolAliases } from "./tools.ts";
 
 /** Stands where a provider demands a user turn and the caller gave none, or a blank one. */
 const PLACEHOLDER: Turn = { role: "user", parts: [{ type: "text", text: "(no message)" }] };
@@ -60,12 +61,18 @@ function clean(parts: readonly Part[], role: Turn["role"], { target, losses }: J
       losses.hint("reasoning_history");
       kept.push({ ...part, signature: undefined });
     } else if (part.type === "tool-result") {
-      kept.push({ ...part, content: part.content.filter(isNotBlank) });
+      kept.push({ ...part, content: part.content.filter(isNotBlank).map(mended) });
     } else if (part.type === "media" && role !== "user" && target.dialect !== "gemini") {
       losses.unsupported(part.path, "is media outside a user turn, which this model's provider does not take");
     } else kept.push(part);
   }
-  return kept.filter(isNotBlank);
+  return kept.filter(isNotBlank).map((part) => (part.type === "text" || part.type === "media" ? mended(part) : part));
+}
+
+/** Text that was cut to a length can end in half a character, which some providers refuse as invalid JSON. */
+function mended(part: Content): Content {
+  if (part.type === "media") return trulyLabelled(part);
+  return part.text.isWellFormed() ? part : { ...part, text: part.text.toWellFormed() };
 }
 
 function isNotBlank(part: Part): boolean {
@@ -80,10 +87,7 @@ function pairCalls(turns: readonly Turn[], rules: Rules): Turn[] {
   let assistant: { parts: Part[]; results: Part[] } | undefined;
 
   const ask = (call: ToolCallPart, results: Part[]): Part => {
-    // Some providers number their calls from zero on every turn, and others refuse an id that repeats.
-    const repeats = timesUsed.get(call.id) ?? 0;
-    timesUsed.set(call.id, repeats + 1);
-    const id = legalCallId(repeats === 0 ? call.id : `${call.id}_repeat${repeats}`, rules.callId);
+    const id = legalCallId(distinct(call.id, timesUsed), rules.callId);
     const waiting = unanswered.get(call.id) ?? [];
     unanswered.set(call.id, waiting);
     waiting.push({ call, id, results, at: results.push(call) - 1 });

@@ -67,6 +67,20 @@ export function mediaAt(source: Json, kind: MediaKind, path: string, name?: stri
   return { type: "media", path, name, kind, mediaType, ...(isUrl ? { url } : { base64: url }) };
 }
 
+/** How each format's first bytes read in base64. */
+const IMAGE_OPENINGS = [
+  ["iVBORw0KGg", "image/png"],
+  ["/9j/", "image/jpeg"],
+  ["R0lGOD", "image/gif"],
+  ["UklGR", "image/webp"],
+] as const;
+
+/** OpenAI goes by an image's bytes, so callers label every image JPEG. Anthropic and Bedrock refuse a wrong label. */
+export function trulyLabelled(media: MediaPart): MediaPart {
+  const found = media.kind === "image" && IMAGE_OPENINGS.find(([opening]) => media.base64?.startsWith(opening));
+  return found ? { ...media, mediaType: found[1] } : media;
+}
+
 export function dataUrl({ mediaType, base64 }: { mediaType: string; base64?: string }): string {
   return `data:${mediaType};base64,${base64}`;
 }

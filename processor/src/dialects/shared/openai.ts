@@ -3,6 +3,7 @@ import type { Failure, FailureKind } from "../../canonical/failure.ts";
 import type { Conversation, OutputFormat, Reasoning, Tool, Turn } from "../../canonical/request.ts";
 import { NO_USAGE, totalInput, type Usage } from "../../canonical/usage.ts";
 import type { Json } from "../../wire/json.ts";
+import { Splice } from "../../wire/json-splice.ts";
 import { type JsonObject, RawJson } from "../../wire/json-write.ts";
 import { commonStatus } from "./errors.ts";
 import type { Losses } from "./losses.ts";
@@ -51,6 +52,11 @@ export function nowSeconds(): number {
 
 type UsageWords = readonly [input: string, output: string];
 
+/** Servers that do not count send an empty report, or zeros. No call is free, so that is no report. */
+export function holdsCounts(usage: Json, usageWords: UsageWords): boolean {
+  return usageWords.some((word) => count(usage, `${word}_tokens`) > 0);
+}
+
 export function readOpenAiUsage(usage: Json, [inputWord, outputWord]: UsageWords, serviceTier: string): Usage {
   const inputDetails = usage.get(`${inputWord}_tokens_details`);
   const outputDetails = usage.get(`${outputWord}_tokens_details`);
@@ -60,8 +66,12 @@ export function readOpenAiUsage(usage: Json, [inputWord, outputWord]: UsageWords
     count(inputDetails, "cached_tokens") ||
     count(usage, "num_cached_tokens") ||
     count(usage, "prompt_cache_hit_tokens") ||
-    count(usage, "cached_tokens");
-  const cacheWrite = count(inputDetails, "cache_write_tokens");
+    count(usage, "cached_tokens") ||
+    count(usage, "cache_read_input_tokens");
+  const cacheWrite =
+    count(inputDetails, "cache_write_tokens") ||
+    count(inputDetails, "cache_creation_input_tokens") ||
+    count(usage, "cache_creation_input_tokens");
   // Some servers leave reasoning out of the output count, and show it only in the total.
   const surplus = Math.max(0, count(usage, "total_tokens") - prompt - completion);
   return {
@@ -117,9 +127,17 @@ export function decodeCustomTool(tool: Json, path: string): Tool {
 }
 
 export function encodeFunction(tool: Tool, losses: Losses): JsonObject {
-  const parameters = toolSchema(tool);
+  const parameters = withProperties(toolSchema(tool));
   const strict = tool.strict && isStrict(parameters.text, `${tool.path}.strict`, losses);
   return { name: tool.name, description: tool.description, parameters, strict };
+}
+
+/** OpenAI refuses a function whose schema lists no properties, which is how MCP servers say that there are none. */
+function withProperties(schema: RawJson): RawJson {
+  if (/^\{"type":"object","properties":/.test(schema.text)) return schema;
+  const root = parseSource(schema.text);
+  if (root.get("properties")) return schema;
+  return new RawJson(Buffer.concat(new Splice(root).set(root, "properties", {}).pieces()).toString());
 }
 
 /** `details` is where the dialect keeps the schema. */

@@ -43,3 +43,8 @@ export function finishEvent(
 export function reasonTable(table: Readonly<Record<string, StopReason>>): ReadonlyMap<string, StopReason> {
   return new Map(Object.entries(table));
 }
+
+/** Whether a text is only white space, without decoding a long one. */
+export function isBlank(text: Json | undefined): boolean {
+  return text?.kind === "string" && text.end - text.start < 256 && !/\S/.test(text.string());
+}

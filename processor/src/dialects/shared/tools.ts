@@ -33,6 +33,24 @@ export function repairCallId(node: Json | undefined, splice: Splice, grammar: Re
   if (legal !== id) splice.replace(node, legal);
 }
 
+/** Some providers number their calls from zero on every turn, and others refuse an id that repeats. */
+export function distinct(id: string, timesUsed: Map<string, number>): string {
+  const repeats = timesUsed.get(id) ?? 0;
+  timesUsed.set(id, repeats + 1);
+  return repeats === 0 ? id : `${id}_repeat${repeats}`;
+}
+
+/** Repairs the ids of one history for a provider that refuses repeats. An id's nth result answers its nth call. */
+export function distinctIds(splice: Splice, grammar: RegExp): (side: "call" | "result", node?: Json) => void {
+  const timesUsed = { call: new Map<string, number>(), result: new Map<string, number>() };
+  return (side, node) => {
+    if (node?.kind !== "string") return;
+    const id = node.string();
+    const legal = legalCallId(distinct(splitCallId(id).id, timesUsed[side]), grammar);
+    if (legal !== id) splice.replace(node, legal);
+  };
+}
+
 export function legalToolName({ name, namespace }: ToolName, grammar: RegExp): string {
   const flat = namespace ? `${namespace}__${name}` : name;
   if (grammar.test(flat)) return flat;
