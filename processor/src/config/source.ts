@@ -48,7 +48,8 @@ export interface ConfigDocument {
 export function parseConfigSource({ name, text }: ConfigSource): ConfigDocument {
   const lineCounter = new LineCounter();
   // Pretty errors quote the line, which may hold a secret.
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { lineCounter, merge: true, prettyErrors: false });
+  const lines = text.replace(/\r\n?/g, "\n");
+  const document = parseDocument(lines, { lineCounter, merge: true, prettyErrors: false });
   const describeAt = (findings: { offset: number; message: string }[]): string[] =>
     findings
       .sort((a, b) => a.offset - b.offset)
@@ -68,7 +69,10 @@ export function parseConfigSource({ name, text }: ConfigSource): ConfigDocument 
       syntax.push({ offset: alias.range?.[0] ?? 0, message });
     },
   });
-  if (syntax.length > 0) throw new ConfigError(describeAt(syntax));
+  if (syntax.length > 0) {
+    const strays = straysIn(lines);
+    throw new ConfigError(describeAt(strays.length > 0 ? strays : syntax));
+  }
 
   try {
     return {
@@ -86,8 +90,23 @@ export function parseConfigSource({ name, text }: ConfigSource): ConfigDocument 
   }
 }
 
+const NO_TABS = "YAML does not allow tabs for indentation. Use spaces";
+
+/** What pasting leaves in a file. The parser complains only of what follows from these, often on other lines. */
+const STRAYS = [
+  [/^( *)\t(?=[ \t]*[\w"'-])/gm, NO_TABS],
+  [/^( *|[^#\n]*?:)\u00a0/gm, "this is a no-break space, which YAML does not take for a space. Type it again"],
+  [/^( *)```/gm, "this is a Markdown code fence. Remove the line"],
+] as const;
+
+function straysIn(text: string): { offset: number; message: string }[] {
+  return STRAYS.flatMap(([sign, message]) =>
+    [...text.matchAll(sign)].map(({ index, 1: before = "" }) => ({ offset: index + before.length, message })),
+  );
+}
+
 const ADVICE: Readonly<Record<string, string>> = {
-  TAB_AS_INDENT: "YAML does not allow tabs for indentation. Use spaces",
+  TAB_AS_INDENT: NO_TABS,
   DUPLICATE_KEY: "this key is already set above. Remove one of the two",
   MULTIPLE_DOCS: 'a config is one YAML document. Remove this "---"',
 };
