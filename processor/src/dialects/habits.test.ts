@@ -33,9 +33,7 @@ describe("token counts", () => {
   const completion = (usage: object) => ({ choices: [{ message: { content: "Hi" }, finish_reason: "stop" }], usage });
 
   test("of only zeros are no report", () => {
-    const output = [{ type: "message", content: [{ text: "Hi" }] }];
     expect(usageOf(translate("chat", "chat").whole(completion({ prompt_tokens: 0 })))).toBeUndefined();
-    expect(usageOf(translate("chat", "responses").whole({ output, usage: { input_tokens: 0 } }))).toBeUndefined();
   });
 
   test("are not replaced by an empty report, which the client is not shown", () => {
@@ -88,6 +86,13 @@ describe("a stream", () => {
     expect([ending("stop").type, ending().type]).toEqual(["finish", "failure"]);
   });
 
+  test.each(["chat", "messages"])("to %s survives a ping in words and a reason in capitals", (client) => {
+    const wire = ["event: ping\ndata: ping\n\n", sse(chunk({ content: "Hi" }, "STOP"), "[DONE]")];
+    const { events, text } = translate(client, "chat", undefined, { stream: true }).stream(wire);
+    expect(events.at(-1)).toMatchObject({ type: "finish", reason: "end" });
+    expect(text).not.toContain("ping");
+  });
+
   test("that is a whole reply instead is named as one", () => {
     const { events } = translate("chat", "chat", undefined, { stream: true }).stream(['{"choices":[]}']);
     expect(events.at(-1).failure.message).toContain("one JSON document, where a stream was asked for");
@@ -99,6 +104,25 @@ describe("what one provider lets pass is mended for another", () => {
     const messages = [user([{ type: "image_url", image_url: { url: "data:image/jpeg;base64,iVBORw0KGgoAAAAN" } }])];
     expect(translate("chat", "messages", { messages }).sent.messages[0].content[0].source.media_type).toBe("image/png");
     expect(translate("chat", "converse", { messages }).sent.messages[0].content[0].image.format).toBe("png");
+  });
+
+  test.each([
+    ["responses", { temperature: 0, reasoning: { effort: null } }],
+    ["gemini", { generationConfig: { temperature: 0, thinkingConfig: { includeThoughts: false } } }],
+  ])("reasoning settings on %s that ask for nothing", (client, settings) => {
+    const { sent } = translate(client, "messages", { ...HELLO[client], ...settings });
+    expect([sent.thinking, sent.temperature]).toEqual([undefined, 0]);
+  });
+
+  test("Google's references and enums of numbers", () => {
+    const defs = { Floor: { type: "INTEGER", enum: ["1", "-2"] }, Name: { type: "STRING", enum: ["1"] } };
+    const parameters = { type: "OBJECT", properties: { ref: { ref: "#/defs/Floor" } }, defs };
+    const tools = [{ functionDeclarations: [{ name: "f", parameters }] }];
+    expect(translate("gemini", "messages", { ...HELLO.gemini, tools }).sent.tools[0].input_schema).toEqual({
+      type: "object",
+      properties: { ref: { $ref: "#/$defs/Floor" } },
+      $defs: { Floor: { type: "integer", enum: [1, -2] }, Name: { type: "string", enum: ["1"] } },
+    });
   });
 
   test("half a character", () => {

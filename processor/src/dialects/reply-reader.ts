@@ -38,6 +38,7 @@ export interface Reading {
 
 const NOTHING = Buffer.alloc(0);
 const DONE = Buffer.from("[DONE]");
+const OPEN_BRACE = 0x7b;
 const COUNT_FIELDS = ["input_tokens", "inputTokens", "totalTokens"];
 
 export function replyReader(reading: Reading): ReplyReader {
@@ -186,6 +187,8 @@ class ProviderStream implements StreamReader {
     if (this.#ended) return;
     if (!data?.length) return this.#emit([], bytes);
     if (data[0] === DONE[0] && data.subarray(0, DONE.length).equals(DONE)) return this.#close(true, bytes);
+    // Some servers' pings hold a word or a time, which clients would try to parse.
+    if (name === "ping" && data[0] !== OPEN_BRACE) return this.#emit([], NOTHING);
     const json = Json.parse(data);
     if (name?.endsWith("Exception") || name === "error") {
       return this.#emit([{ type: "failure", failure: readErrorEvent(this.#reading.provider, json, name) }]);

@@ -86,7 +86,7 @@ export class ChatReader implements AnswerReader {
     const content = choice?.get(holder);
     if (content) this.#content(content, holder === "message", events);
     this.#hasOutput ||= events.length > before;
-    this.#finishWord = textAt(choice, "finish_reason") || this.#finishWord;
+    this.#finishWord = textAt(choice, "finish_reason").toLowerCase() || this.#finishWord;
 
     const usage = data.get("usage") ?? data.get("x_groq")?.get("usage");
     if (usage && holdsCounts(usage, USAGE_WORDS)) {

@@ -225,11 +225,13 @@ function decodeReasoning(config: Json | undefined, losses: Losses): Reasoning | 
     losses.hint(config.path);
     return undefined;
   }
-
+  const level = field(config, "thinkingLevel");
+  const shown = field(config, "includeThoughts")?.boolean();
+  if (budget === undefined && !level && !shown) return undefined;
   return {
     path: config.path,
-    effort: decodeEffort(field(config, "thinkingLevel"), losses),
+    effort: decodeEffort(level, losses),
     budgetTokens: budget === -1 ? undefined : budget,
-    shown: field(config, "includeThoughts")?.boolean(),
+    shown,
   };
 }

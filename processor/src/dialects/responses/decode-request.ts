@@ -1,4 +1,11 @@
-import { type Content, type Conversation, type MediaKind, type MediaPart, type Turn } from "../../canonical/request.ts";
+import {
+  type Content,
+  type Conversation,
+  type MediaKind,
+  type MediaPart,
+  type Reasoning,
+  type Turn,
+} from "../../canonical/request.ts";
 import { splitCallId, untag } from "../../canonical/signature.ts";
 import type { Json } from "../../wire/json.ts";
 import { decodeCacheMark } from "../shared/claude.ts";
@@ -50,14 +57,18 @@ export function decode(body: Json, losses: Losses): Conversation {
     ...decodeTools(body, losses),
     oneCallAtATime: parallel?.boolean() === false ? { path: parallel.path } : undefined,
     format: decodeFormat(text?.get("format"), text?.get("format")),
-    reasoning: reasoning && {
-      path: reasoning.path,
-      effort: decodeEffort(reasoning.get("effort"), losses),
-      shown: reasoning.get("summary") !== undefined,
-    },
+    reasoning: decodeReasoning(reasoning, losses),
     sampling: decodeSampling(body, SETTINGS),
     user: decodeUser(body.get("safety_identifier") ?? body.get("user")),
   };
+}
+
+/** Frameworks send this object with nothing set, which must not switch another model's thinking on. */
+function decodeReasoning(reasoning: Json | undefined, losses: Losses): Reasoning | undefined {
+  const effort = reasoning?.get("effort");
+  const shown = reasoning?.get("summary") !== undefined;
+  if (!reasoning || (!effort && !shown)) return undefined;
+  return { path: reasoning.path, effort: decodeEffort(effort, losses), shown };
 }
 
 function decodeItem(item: Json, losses: Losses): Turn | undefined {

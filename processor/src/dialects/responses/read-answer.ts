@@ -3,7 +3,7 @@ import type { UseKind } from "../../canonical/usage.ts";
 import type { Json } from "../../wire/json.ts";
 import type { AnswerReader } from "../codec.ts";
 import { readErrorEvent } from "../shared/errors.ts";
-import { holdsCounts, readOpenAiUsage } from "../shared/openai.ts";
+import { readOpenAiUsage } from "../shared/openai.ts";
 import { count, finishEvent, itemsAt, pushText, reasonTable, textAt } from "../shared/reading.ts";
 import { newId, wrapFreeform } from "../shared/tools.ts";
 
@@ -183,7 +183,7 @@ export class ResponsesReader implements AnswerReader {
         this.#complete(output, this.#item(index), events);
     }
     const report = response.get("usage");
-    if (report && (holdsCounts(report, USAGE_WORDS) || this.#items.size === 0)) {
+    if (report) {
       const usage = readOpenAiUsage(report, USAGE_WORDS, textAt(response, "service_tier"));
       events.push({
         type: "usage",

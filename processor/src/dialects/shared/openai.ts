@@ -134,7 +134,7 @@ export function encodeFunction(tool: Tool, losses: Losses): JsonObject {
 
 /** OpenAI refuses a function whose schema lists no properties, which is how MCP servers say that there are none. */
 function withProperties(schema: RawJson): RawJson {
-  if (/^\{"type":"object","properties":/.test(schema.text)) return schema;
+  if (schema.text.startsWith('{"type":"object","properties":')) return schema;
   const root = parseSource(schema.text);
   if (root.get("properties")) return schema;
   return new RawJson(Buffer.concat(new Splice(root).set(root, "properties", {}).pieces()).toString());
