@@ -221,3 +221,14 @@ test("a linked budget is carried if its reply is given, and listed if not", () =
   expect(settings.budget).toEqual({ usd: 4, per: "week", atLimit: "block" });
   expect(convert(TWO_MODELS, {}, readReplies([keys], [])).notes['key "k".budget_id']).toContain("NOT ENFORCED");
 });
+
+test("a pool of embedding models that Sluice will not mix is listed", () => {
+  const pool = ["small", "large"].map((size) => `{model_name: e, litellm_params: {model: text-embedding-3-${size}}}`);
+  expect(convert(`model_list: [${pool.join()}]`).notes["the deployments of e"]).toContain("baseModel");
+});
+
+test("an Azure version that is no date is listed", () => {
+  const params = "{model: azure/d, api_base: 'https://acme.example', api_version: 21/10/2024}";
+  const { notes } = convert(`model_list: [{model_name: m, litellm_params: ${params}}]`);
+  expect(notes["model_list[0].litellm_params.api_version"]).toContain("v1 API");
+});

@@ -59,6 +59,12 @@ export function readModels(
     ];
     const ids = all.map(({ provider, model }) => `${provider}/${model}`);
     const targets = all.filter((_, at) => ids.indexOf(ids[at] ?? "") === at).slice(0, MAX_TARGETS);
+    const spaces = new Set(targets.map(({ baseModel, model }) => baseModel ?? model));
+    if (spaces.size > 1 && /embed/i.test([name, ...spaces].join())) {
+      const advice =
+        "Embeddings stay with the first target's model. Give the same baseModel to targets that are alike.";
+      router.reading.notes.push({ setting: `the deployments of ${name}`, advice });
+    }
     const wanted = Math.max(retries, ...pool.map((it) => it.retries ?? 0), targets.length) + 1;
     return {
       strategy: shared ? strategy : undefined,

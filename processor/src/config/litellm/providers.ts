@@ -106,7 +106,7 @@ function accountOf(params: Section, service: string, { vendor, key, baseUrl: usu
       return {
         apiKey: params.has("api_key") || !params.has("tenant_id") ? apiKey : undefined,
         baseUrl: needed(baseUrl, "api_base").replace(/\/openai(\/.*)?$/, ""),
-        apiVersion: params.text("api_version", "AZURE_API_VERSION")?.match(/^\d{4}-.*/)?.[0],
+        apiVersion: azureVersionOf(params),
       };
     case "anthropic":
       return { apiKey, baseUrl: baseUrl?.replace(/\/v1(\/messages)?$/, "") };
@@ -126,6 +126,16 @@ function accountOf(params: Section, service: string, { vendor, key, baseUrl: usu
         baseUrl: vendor === "vllm" || vendor === "openai-compatible" ? needed(baseUrl, "api_base") : baseUrl,
       };
   }
+}
+
+/** Undefined for the v1 API, which Sluice uses by default. */
+function azureVersionOf(params: Section): string | undefined {
+  const version = params.text("api_version", "AZURE_API_VERSION");
+  if (version === undefined || /^\d{4}-\d\d-\d\d/.test(version)) return version;
+  if (!["v1", "preview", "latest"].includes(version)) {
+    params.note("api_version", "It is not like 2024-10-21, so the v1 API is used. Set the provider's apiVersion.");
+  }
+  return undefined;
 }
 
 function googleAccountOf(params: Section): Partial<ProviderDraft> {
