@@ -14,7 +14,7 @@ import { usageEvent } from "../../processor/src/usage/events.ts";
 import { startGateway } from "../support/gateway.ts";
 import { freePort } from "../support/ports.ts";
 import { waitFor } from "../support/processes.ts";
-import { launchBrowser, openTab, settled } from "./browser.ts";
+import { launchBrowser, openTab, settled, textWith } from "./browser.ts";
 
 const CALLS = 10_000_000;
 const ROWS = Number(process.argv[2] ?? CALLS);
@@ -74,7 +74,7 @@ function fillLedger(path: string) {
   ] as const) {
     const calls = Math.round((CALLS * grainMs) / (30 * DAY_MS) / cells);
     fill(database, table, periods * cells, {
-      start: `${floorTo(now, grainMs) - (periods - 1) * grainMs} + n / ${cells} * ${grainMs}`,
+      start: `${floorTo(grainMs, now) - (periods - 1) * grainMs} + n / ${cells} * ${grainMs}`,
       cell: `printf('%022d', n % ${cells})`,
       provider: `iif(n % ${cells} < ${(cells * 2) / 3}, 'oa', 'claude')`,
       ...Object.fromEntries(["calls", "attempts", "input", "output", "duration_ms"].map((name) => [name, `${calls}`])),
@@ -129,7 +129,8 @@ try {
   }
   // Pages refresh themselves on intervals, which would count as loading.
   await page.addInitScript("window.setInterval = () => 0");
-  await load(`/config#token=${TOKEN}`);
+  await load(`/spend#token=${TOKEN}`);
+  await textWith(page.locator(".stats"), "Calls9,990,000");
   console.log("ms from loading a page to its last answer from the API, and ms of the gateway's CPU meanwhile");
   for (const path of PAGES) {
     const cpuBefore = cpuMs(gateway.pid);
