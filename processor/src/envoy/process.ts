@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import type { Log } from "../telemetry/log.ts";
+import type { Log } from "../base/log.ts";
 
 /** One run of the Envoy binary. */
 export interface EnvoyProcess {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Clock, sleep } from "../base/clock.ts";
 import { UserError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { type Address } from "../config/values.ts";
-import type { Log } from "../telemetry/log.ts";
 import { EnvoyAdmin } from "./admin.ts";
 import { type EnvoyPlan, filesIn } from "./plan.ts";
 import { type EnvoyProcess, spawnEnvoy } from "./process.ts";

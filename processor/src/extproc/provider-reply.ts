@@ -1,7 +1,7 @@
 import type { Transform } from "node:stream";
+import type { Log } from "../base/log.ts";
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { ReplyListener } from "../pipeline/exchange.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { ReplyHead } from "../wire/http.ts";
 import { type Decompressor, decompressorFor } from "./compression.ts";
 import { envoyFailure } from "./envoy-errors.ts";

@@ -1,9 +1,10 @@
 import http2 from "node:http2";
 import { connect } from "node:net";
 import { codeOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { Carrier, ReplyListener } from "../pipeline/exchange.ts";
-import { type Log, silentLog } from "../telemetry/log.ts";
+import { silentLog } from "../telemetry/log.ts";
 import type { ProviderRequest, ReplyHead } from "../wire/http.ts";
 import { requestHeaders } from "./headers.ts";
 import type { Limits } from "./limits.ts";

@@ -1,9 +1,9 @@
 import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import type { Secret } from "../base/secret.ts";
 import { openClickHouse } from "../connections/clickhouse.ts";
 import { openSql, type Sql } from "../connections/sql.ts";
 import { migrate } from "../connections/sql-migrations.ts";
-import type { Log } from "../telemetry/log.ts";
 import { clickHouseStore } from "./clickhouse-store.ts";
 import { sqlMigrations } from "./schema.ts";
 import { type Store, sqlStore } from "./store.ts";

@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Clock } from "../base/clock.ts";
 import { codeOf, messageOf, UserError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Secret } from "../base/secret.ts";
 import type { Settings } from "../config/schema.ts";
 import type { ResolveSecret } from "../config/secrets.ts";
@@ -12,7 +13,6 @@ import { type Nats, openNats } from "../connections/nats.ts";
 import type { Books, BooksOptions } from "../ledger/books.ts";
 import { ingest } from "../ledger/ingest.ts";
 import type { Rules } from "../ledger/upkeep.ts";
-import type { Log } from "../telemetry/log.ts";
 import { JournalReader } from "../usage/journal-reader.ts";
 import type { UsageStream } from "../usage/stream.ts";
 

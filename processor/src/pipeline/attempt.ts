@@ -8,7 +8,7 @@ import type { AttemptRecord } from "../usage/record.ts";
 import type { AnswerReader, Edits, WholeAnswer } from "../vendors/contract.ts";
 import { translate } from "../vendors/translate.ts";
 import type { ReplyHead, WholeReply } from "../wire/http.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import { charge, isBilled } from "./charge.ts";
 import type { Carrier, CarrierName } from "./exchange.ts";
 import type { Attempt, Leg } from "./failover.ts";
@@ -41,7 +41,7 @@ export interface Call {
   readonly carry: CarrierName;
   readonly carrier: Carrier;
   readonly tab: Tab;
-  readonly books: Books;
+  readonly books: CallBooks;
   readonly outlet: Outlet;
 }
 

@@ -15,7 +15,7 @@ export interface Stage {
 }
 
 /** One call's record as it grows. It is journalled before each attempt, and closed once. */
-export class Books {
+export class CallBooks {
   /** These two are for traces and metrics, and are not stored. */
   readonly stages: Stage[] = [];
   queuedMs = 0;

@@ -7,7 +7,7 @@ import { errorReply } from "../dialects/index.ts";
 import { type Caller, identify } from "../identity/identify.ts";
 import type { Tab } from "../quota/contract.ts";
 import { chooseModel } from "../routing/rules.ts";
-import { Books } from "./books.ts";
+import { CallBooks } from "./books.ts";
 import { consultCache, serveHit } from "./cache.ts";
 import { describeCall, factsOfCaller, factsOfRequest, type Origin } from "./describe.ts";
 import { Dispatch } from "./dispatch.ts";
@@ -56,7 +56,7 @@ export interface Arrival {
 export async function serveCaller(arrival: Arrival): Promise<Failure | undefined> {
   const { gateway, snapshot, exchange, route, caller, origin } = arrival;
   const { clock, journal, log, observer } = gateway;
-  const books = new Books(factsOfCaller(caller, route, snapshot, origin, clock.now()), journal, clock);
+  const books = new CallBooks(factsOfCaller(caller, route, snapshot, origin, clock.now()), journal, clock);
   const keyed = KeyedExchange.of(arrival);
   const reply = new Reply(keyed ?? exchange, route.dialect, books, clock);
 
@@ -76,7 +76,7 @@ export async function serveCaller(arrival: Arrival): Promise<Failure | undefined
 
 async function answer(
   arrival: Arrival,
-  books: Books,
+  books: CallBooks,
   reply: Reply,
   keyed?: KeyedExchange,
 ): Promise<Failure | undefined> {

@@ -6,7 +6,7 @@ import type { Plan } from "../routing/contract.ts";
 import type { WholeAnswer } from "../vendors/contract.ts";
 import type { Json } from "../wire/json.ts";
 import { type Call, type Outlet, ProviderAttempt } from "./attempt.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { CarrierName, Exchange } from "./exchange.ts";
 import { type Failover, type FailoverOptions, failover, type Leg } from "./failover.ts";
 import type { Gateway } from "./gateway.ts";
@@ -33,7 +33,7 @@ export interface DispatchParts {
   readonly gateway: Gateway;
   readonly exchange: Exchange;
   readonly reply: Reply;
-  readonly books: Books;
+  readonly books: CallBooks;
   readonly tab: Tab;
 }
 

@@ -1,4 +1,5 @@
 import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import type { Caches } from "../cache/open.ts";
 import type { Failure } from "../canonical/failure.ts";
 import type { Snapshot } from "../config/snapshot.ts";
@@ -7,7 +8,6 @@ import type { Policy } from "../policy/open.ts";
 import type { Records } from "../prompts/registry.ts";
 import type { Quota } from "../quota/contract.ts";
 import type { Health } from "../routing/health.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { Journal } from "../usage/journal.ts";
 import type { CallRecord } from "../usage/record.ts";
 import type { Stage } from "./books.ts";

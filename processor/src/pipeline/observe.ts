@@ -13,7 +13,7 @@ import type { AttemptRecord } from "../usage/record.ts";
 import { sellerAt } from "../vendors/hosts.ts";
 import { type Overheard, overhear, readRequest, type UsageReader, usageReader } from "../vendors/intercept.ts";
 import type { ReplyHead, RequestHead } from "../wire/http.ts";
-import { Books } from "./books.ts";
+import { CallBooks } from "./books.ts";
 import { charge, isBilled } from "./charge.ts";
 import type { ReplyListener } from "./exchange.ts";
 import type { Gateway } from "./gateway.ts";
@@ -51,7 +51,7 @@ async function record(
   const startedAtMs = clock.now();
   const [key] = presentedKeys(head);
   const scopes = { team: OBSERVED_TEAM, app: workload, key: key ? fingerprintOf(key) : undefined };
-  const books = new Books(
+  const books = new CallBooks(
     { id: newId(startedAtMs), startedAtMs, scopes, operation, dialect, model: "" },
     journal,
     clock,

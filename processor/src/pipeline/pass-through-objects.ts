@@ -8,7 +8,7 @@ import { readError } from "../dialects/provider.ts";
 import type { AttemptRecord } from "../usage/record.ts";
 import type { ProviderRequest, ReplyHead } from "../wire/http.ts";
 import { SseFramer } from "../wire/sse.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { Arrival } from "./call.ts";
 import { type KeyedExchange, serveRepeat } from "./idempotency.ts";
 import { isSuccess } from "./receive.ts";
@@ -16,7 +16,7 @@ import type { Reply } from "./reply.ts";
 import { type Errand, planErrand } from "./stored-objects.ts";
 
 type Parts = Pick<Arrival, "gateway" | "snapshot" | "exchange" | "caller"> & {
-  readonly books: Books;
+  readonly books: CallBooks;
   readonly reply: Reply;
   readonly keyed?: KeyedExchange;
 };

@@ -11,7 +11,7 @@ import { type Excerpt, excerptOf } from "../policy/payloads/payload.ts";
 import type { Screening } from "../policy/screening.ts";
 import type { WholeAnswer } from "../vendors/contract.ts";
 import type { WholeReply } from "../wire/http.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { Arrival } from "./call.ts";
 import type { AnswerFilter } from "./reply.ts";
 import { failureOf } from "./thrown.ts";
@@ -21,14 +21,14 @@ export class PolicyFilter implements AnswerFilter {
   /** The call was drawn for the payload log. */
   readonly isLogged: boolean;
   readonly #arrival: Arrival;
-  readonly #books: Books;
+  readonly #books: CallBooks;
   readonly #screening: Screening;
   readonly #hooks: readonly Hook[];
   #request: Excerpt | undefined;
   #policy: AnswerPolicy | undefined;
   #writer: AnswerWriter | undefined;
 
-  constructor(arrival: Arrival, books: Books, screening: Screening, hooks: readonly Hook[]) {
+  constructor(arrival: Arrival, books: CallBooks, screening: Screening, hooks: readonly Hook[]) {
     this.isLogged = Math.random() < (arrival.caller.app.settings.payloadLog?.sample ?? 0);
     this.#arrival = arrival;
     this.#books = books;

@@ -14,7 +14,7 @@ import { Screening } from "../policy/screening.ts";
 import type { RouteRequest } from "../routing/contract.ts";
 import { isCompaction } from "../vendors/stored/encode.ts";
 import { storedStateIn } from "../vendors/stored/request.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { Arrival } from "./call.ts";
 import type { Extras } from "./extras.ts";
 import { ownCall } from "./own-call.ts";
@@ -41,7 +41,7 @@ export async function screen(
   arrival: Arrival,
   route: ModelRoute,
   { request, extras, routeRequest }: Screened,
-  { books, reply }: { readonly books: Books; readonly reply: Reply },
+  { books, reply }: { readonly books: CallBooks; readonly reply: Reply },
 ): Promise<Screened> {
   const { gateway, snapshot, caller } = arrival;
   books.enter("policy");
@@ -81,7 +81,7 @@ export async function screen(
 }
 
 /** Files, batches and stored responses pass unread, so they would be a way round every hook. Throws a `Refusal`. */
-export function screenObject(arrival: Arrival, route: ObjectRoute, books: Books): void {
+export function screenObject(arrival: Arrival, route: ObjectRoute, books: CallBooks): void {
   const { gateway, snapshot, caller, exchange } = arrival;
   const { method } = exchange.head;
   if (method === "DELETE" || (route.operation === "files" && route.path.endsWith("cancel"))) return;
@@ -93,7 +93,7 @@ export function screenObject(arrival: Arrival, route: ObjectRoute, books: Books)
   openScreening(arrival, books).meetUnreadable(concerned, phase, what, false);
 }
 
-function openScreening(arrival: Arrival, books: Books, placeholders?: Placeholders): Screening {
+function openScreening(arrival: Arrival, books: CallBooks, placeholders?: Placeholders): Screening {
   const { clock, policy } = arrival.gateway;
   const { dataClass } = arrival.caller.app.settings;
   const subject = subjectOf(arrival, books);
@@ -102,7 +102,7 @@ function openScreening(arrival: Arrival, books: Books, placeholders?: Placeholde
   return screening;
 }
 
-function subjectOf({ gateway, snapshot, exchange, caller }: Arrival, books: Books): Subject {
+function subjectOf({ gateway, snapshot, exchange, caller }: Arrival, books: CallBooks): Subject {
   const { id, scopes, model } = books.facts;
   return {
     id,

@@ -5,14 +5,14 @@ import { findVersion } from "../prompts/registry.ts";
 import { mayNamePrompt, promptRequestIn } from "../prompts/request.ts";
 import { render } from "../prompts/template.ts";
 import { Json, REQUEST_LIMITS } from "../wire/json.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { Arrival } from "./call.ts";
 import { describeCall } from "./describe.ts";
 import { readExtras } from "./extras.ts";
 import type { ModelRoute } from "./routes.ts";
 
 /** The body as it is, if it names no prompt. Throws a `Refusal` or a `JsonError`. */
-export function withPrompt(arrival: Arrival, route: ModelRoute, body: Buffer, books: Books): Buffer {
+export function withPrompt(arrival: Arrival, route: ModelRoute, body: Buffer, books: CallBooks): Buffer {
   const { gateway, exchange, caller } = arrival;
   const { headers } = exchange.head;
   if (!mayNamePrompt(headers, body)) return body;

@@ -1,7 +1,7 @@
 import type { DialectName } from "../canonical/dialect-name.ts";
 import type { Tab } from "../quota/contract.ts";
 import type { ReplyHead } from "../wire/http.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 
 /** The attempt that was sent last, or that answered. */
 export interface Aim {
@@ -18,7 +18,7 @@ const RELAYED = ["x-request-id", "request-id", "x-amzn-requestid", "x-codex-turn
 const MAX_LIST_LENGTH = 2048;
 
 export interface HeaderSources {
-  readonly books: Books;
+  readonly books: CallBooks;
   readonly dialect: DialectName;
   readonly tab: Tab | undefined;
   readonly aim: Aim | undefined;

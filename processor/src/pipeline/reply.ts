@@ -6,7 +6,7 @@ import { errorReply } from "../dialects/index.ts";
 import type { Tab } from "../quota/contract.ts";
 import type { WholeAnswer } from "../vendors/contract.ts";
 import type { ReplyHead, WholeReply } from "../wire/http.ts";
-import type { Books } from "./books.ts";
+import type { CallBooks } from "./books.ts";
 import type { Exchange } from "./exchange.ts";
 import { type Aim, type Occasion, replyHeaders } from "./reply-headers.ts";
 
@@ -29,7 +29,7 @@ export class Reply {
   readonly #exchange: Exchange;
   readonly #dialect: DialectName;
   readonly #clock: Clock;
-  readonly #books: Books;
+  readonly #books: CallBooks;
   #tab: Tab | undefined;
   #aim: Aim | undefined;
   #writer: StreamWriter | undefined;
@@ -40,7 +40,7 @@ export class Reply {
   #refusal: Promise<Failure | undefined> | undefined;
   #onRefusal: ((failure: Failure) => void) | undefined;
 
-  constructor(exchange: Exchange, dialect: DialectName, books: Books, clock: Clock) {
+  constructor(exchange: Exchange, dialect: DialectName, books: CallBooks, clock: Clock) {
     this.#exchange = exchange;
     this.#dialect = dialect;
     this.#clock = clock;

@@ -1,5 +1,5 @@
+import type { Log } from "../base/log.ts";
 import { type Failure, failure, Refusal } from "../canonical/failure.ts";
-import type { Log } from "../telemetry/log.ts";
 import { JsonError } from "../wire/json.ts";
 
 /** The failure for whatever a step threw. A bug of ours fails this one call, and is logged under its id. */

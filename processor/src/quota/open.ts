@@ -1,7 +1,7 @@
 import { type Clock, every } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import type { Snapshot } from "../config/snapshot.ts";
 import type { RedisConnection } from "../connections/redis.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { BudgetAlert, Quota, ReadSpend } from "./contract.ts";
 import { Counters } from "./counters.ts";
 import { RedisStore } from "./redis-store.ts";

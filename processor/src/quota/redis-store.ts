@@ -1,8 +1,8 @@
 import { type Clock, every, type Timer } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Settings } from "../config/schema.ts";
 import type { RedisConnection, RedisScript } from "../connections/redis.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { Counter, Counters } from "./counters.ts";
 import { HEARTBEAT, REPORT, type Receipt, type Report } from "./redis-scripts.ts";
 import { type Link, Slot } from "./redis-slot.ts";

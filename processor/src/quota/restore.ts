@@ -1,7 +1,7 @@
 import { type Timer, within } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { OBSERVED_TEAM } from "../canonical/caller.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { ReadSpend, SpendDimension } from "./contract.ts";
 import type { Counter } from "./counters.ts";
 import { periodAt } from "./periods.ts";

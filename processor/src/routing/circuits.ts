@@ -1,6 +1,6 @@
 import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import type { RedisConnection } from "../connections/redis.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { Circuit, CircuitState } from "./circuit.ts";
 import type { Records } from "./records.ts";
 import { SharedCircuits } from "./shared-circuits.ts";

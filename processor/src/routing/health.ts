@@ -1,10 +1,10 @@
 import type { Clock } from "../base/clock.ts";
+import type { Log } from "../base/log.ts";
 import type { Priority } from "../canonical/caller.ts";
 import { type Failure, failure } from "../canonical/failure.ts";
 import type { RoutingSettings } from "../config/sections/routing.ts";
 import type { Target } from "../config/snapshot.ts";
 import type { RedisConnection } from "../connections/redis.ts";
-import type { Log } from "../telemetry/log.ts";
 import type { CircuitState } from "./circuit.ts";
 import { PROBE_WAIT_MS } from "./circuit.ts";
 import { Circuits } from "./circuits.ts";

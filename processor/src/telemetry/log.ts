@@ -2,8 +2,6 @@ import { styleText } from "node:util";
 import { pino } from "pino";
 import type { Log } from "../base/log.ts";
 
-export type { Log };
-
 export interface LogSettings {
   readonly level: "debug" | "info" | "warn" | "error";
   readonly format: "auto" | "json" | "text";

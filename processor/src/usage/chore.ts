@@ -1,6 +1,6 @@
 import type { Clock, Timer } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import type { Log } from "../telemetry/log.ts";
+import type { Log } from "../base/log.ts";
 
 export interface Chore {
   /** Waits for the round in progress. */

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { BoundedMap } from "../base/bounded-map.ts";
 import { type Clock, every, type Timer } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import type { Log } from "../telemetry/log.ts";
+import type { Log } from "../base/log.ts";
 import { type Alert, type Entry, HEARTBEAT_MS, usageEvent } from "./events.ts";
 import { encodeFrame, journalBytes, journalsDir } from "./journal-files.ts";
 import { type CallRecord, costOf } from "./record.ts";

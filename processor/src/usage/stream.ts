@@ -1,8 +1,8 @@
 /** The JetStream stream between journals and the ledger. A message stays in it until the ledger has stored it. */
 import { AckPolicy, type Consumer, DiscardPolicy, type JsMsg, nanos, RetentionPolicy, StorageType } from "nats";
 import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Nats } from "../connections/nats.ts";
-import type { Log } from "../telemetry/log.ts";
 import { type Entry, type UsageBatch, usageBatch } from "./events.ts";
 
 export interface StreamOptions {
