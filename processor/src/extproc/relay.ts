@@ -9,11 +9,9 @@ import type { ProviderRequest, ReplyHead } from "../wire/http.ts";
 import { requestHeaders } from "./headers.ts";
 import type { Limits } from "./limits.ts";
 import { ProviderReply, type ReplyRules } from "./provider-reply.ts";
-import { PAUSABLE, ReadPacer } from "./read-pacer.ts";
 
 interface Connection {
   readonly session: http2.ClientHttp2Session;
-  readonly pacer: ReadPacer;
   open: number;
   sent: number;
 }
@@ -63,20 +61,14 @@ export class Relay implements Carrier {
     const reply = new ProviderReply(listener, this.#rules, () => stream.close(http2.constants.NGHTTP2_CANCEL));
     let reached: "nothing" | "head" | "end" = "nothing";
     let cause: string | undefined;
-    let isStream = false;
     connection.open++;
     connection.sent++;
 
     stream.on("response", (headers) => {
       reached = "head";
-      isStream = headers["content-type"]?.includes("stream") ?? false;
-      if (isStream) connection.pacer.streams++;
       reply.head(headOf(headers));
     });
-    stream.on("data", (chunk: Buffer) => {
-      connection.pacer.chunkRead();
-      reply.data(chunk);
-    });
+    stream.on("data", (chunk: Buffer) => reply.data(chunk));
     stream.on("end", () => {
       // Node ends the readable side of a stream that was reset or lost its connection, too.
       if (reached !== "head" || stream.rstCode || stream.destroyed) return;
@@ -87,7 +79,6 @@ export class Relay implements Carrier {
       cause = codeOf(error.cause ?? error);
     });
     stream.on("close", () => {
-      if (isStream) connection.pacer.streams--;
       if (reached !== "end") reply.fail(reached === "head" ? CUT : unreachable(cause));
       if (--connection.open === 0 && connection.sent >= SENT_PER_CONNECTION) connection.session.close();
     });
@@ -101,16 +92,15 @@ export class Relay implements Carrier {
         return connection;
       }
     }
-    const socket = connect({ path: this.#socketPath, onread: PAUSABLE });
     const session = http2.connect("http://envoy", {
-      createConnection: () => socket,
+      createConnection: () => connect(this.#socketPath),
       // The default of 10 MB refuses new streams while a large body waits to leave. `requestMemory` bounds those.
       maxSessionMemory: Number.MAX_SAFE_INTEGER,
       maxHeaderListPairs: 256,
       peerMaxConcurrentStreams: OPEN_PER_CONNECTION,
       settings: { enablePush: false, initialWindowSize: 2 ** 20 },
     });
-    const connection = { session, pacer: new ReadPacer(socket), open: 0, sent: 0 };
+    const connection = { session, open: 0, sent: 0 };
     session.on("connect", () => session.destroyed || session.setLocalWindowSize(2 ** 28));
     // Each of its streams reports the error.
     session.on("error", () => {});
