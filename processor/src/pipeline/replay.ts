@@ -5,7 +5,7 @@ import type { PicoUsd } from "../base/money.ts";
 import { FEATURES } from "../canonical/capabilities.ts";
 import type { Failure } from "../canonical/failure.ts";
 import { NO_USAGE, totalInput, type Usage } from "../canonical/usage.ts";
-import type { Snapshot, Target } from "../config/snapshot.ts";
+import type { App, Snapshot, Target } from "../config/snapshot.ts";
 import type { Operation } from "../dialects/contract.ts";
 import type { Denial, Quota, Tab } from "../quota/contract.ts";
 import { openQuota } from "../quota/open.ts";
@@ -56,7 +56,7 @@ export class Replay {
     if (!app) return { refusal: "The app is not declared." };
 
     const usage = call.attempts.findLast((attempt) => attempt.outcome === "ok")?.usage ?? NO_USAGE;
-    const request: RouteRequest = { app, ...routeFactsOf(call, usage) };
+    const request = routeRequestOf(call, app, usage);
     const choice = chooseModel(this.#snapshot, request);
     if ("kind" in choice) return { refusal: choice.message };
     const conditions = calmConditions(startedAtMs, drawOf(call));
@@ -75,8 +75,13 @@ export class Replay {
   #follow(plan: Plan, tab: Tab, call: CallRecord, usage: Usage, downgradedTo?: string): Fate | Denial {
     let denial: Denial | undefined;
     for (const target of plan.targets) {
-      const tokens = { inputTokens: totalInput(usage), outputTokens: usage.output };
-      const hold = tab.hold({ target, ...tokens, stream: false, model: downgradedTo });
+      const hold = tab.hold({
+        target,
+        inputTokens: totalInput(usage),
+        outputTokens: usage.output,
+        stream: false,
+        model: downgradedTo,
+      });
       if (hold instanceof Promise) throw new Error("limits in memory answer at once");
       if (hold.granted) {
         const cost = usage === NO_USAGE ? 0n : target.tariff.charge(usage, call.startedAtMs)?.cost;
@@ -90,10 +95,11 @@ export class Replay {
   }
 }
 
-function routeFactsOf(call: CallRecord, usage: Usage): Omit<RouteRequest, "app"> {
+function routeRequestOf(call: CallRecord, app: App, usage: Usage): RouteRequest {
   const { needs, model, tags, session } = call;
   const features = new Set(FEATURES.filter((feature) => needs?.capabilities?.includes(feature)));
   return {
+    app,
     model,
     operation: OPERATIONS.find((known) => known === call.operation) ?? "generate",
     stream: call.streamed ?? false,
